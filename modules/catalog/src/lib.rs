@@ -1,0 +1,49 @@
+//! The catalog: what is for sale, and at what price. It knows no other module.
+
+mod edits;
+mod product;
+mod routes;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use banyan_catalog_api::{CatalogApi, EVENTS, NotForSale, Offer, Product};
+use banyan_platform::api::{Answers, Batch};
+use banyan_platform::batch::Batcher;
+use banyan_platform::db::Db;
+use banyan_platform::http::Access;
+use banyan_platform::{Module, Result, Traced, Wiring};
+use banyan_types::Sku;
+
+use crate::edits::{Edit, Edited};
+
+pub const MODULE: Module = Module { name: "catalog", migrations: &banyan_migrations::CATALOG, wire };
+
+struct Catalog {
+    db: Db,
+    edits: Batcher<Traced<Edit>, Result<Edited>>,
+    products: Batcher<Sku, Option<Product>>,
+    offers: Batcher<Traced<Sku>, Result<Offer, NotForSale>>,
+}
+
+fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
+    let catalog = Arc::new(Catalog {
+        db: wiring.db(),
+        edits: Batcher::new(wiring.db(), edits::apply).weighing(|edit| edit.weight()),
+        products: Batcher::new(wiring.db(), store::products),
+        offers: Batcher::new(wiring.db(), store::offers),
+    });
+    wiring.publishes(EVENTS);
+    wiring.routes(Access::Anyone, routes::public().with_state(Arc::clone(&catalog)));
+    wiring.routes(Access::Staff, routes::staff().with_state(Arc::clone(&catalog)));
+    wiring.serves::<dyn CatalogApi>(catalog);
+    Ok(())
+}
+
+#[async_trait]
+impl CatalogApi for Catalog {
+    async fn offers(&self, batch: Batch<Sku>) -> Answers<Offer, NotForSale> {
+        self.offers.answer(batch).await
+    }
+}

@@ -1,0 +1,16 @@
+-- A deleted product keeps its row, so that its version goes on counting if the SKU comes back
+-- and an old ETag never matches again.
+CREATE TABLE products (
+    sku text COLLATE "C" PRIMARY KEY,
+    version bigint NOT NULL,
+    active boolean NOT NULL,
+    deleted boolean NOT NULL,
+    title text NOT NULL,
+    prices json NOT NULL,
+    brand text,
+    category text,
+    variant_group text COLLATE "C",
+    variant_options json,
+    description text
+);
+CREATE INDEX ON products (variant_group, sku) WHERE variant_group IS NOT NULL;

@@ -1,0 +1,45 @@
+-- The position of the newest event. A publisher locks this row as its last statement, so
+-- positions have no gaps and follow commit order, which a sequence does not give.
+CREATE TABLE event_head (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    position bigint NOT NULL
+);
+INSERT INTO event_head (position) VALUES (0);
+
+-- One entry holds the events that one transaction published, as a JSON array: a row costs more
+-- than its bytes, and events of one batch compress well together. `position` is the last event's.
+CREATE TABLE event_log (
+    position bigint PRIMARY KEY,
+    id uuid NOT NULL,
+    time timestamptz NOT NULL DEFAULT now(),
+    count integer NOT NULL,
+    types text[] NOT NULL,
+    events text NOT NULL
+);
+
+DO $$ BEGIN
+    ALTER TABLE event_log ALTER events SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    -- A server built without lz4 keeps its slower default.
+END $$;
+
+-- How far this module has read another's log. `entry` is the id of the entry at `position`: if
+-- the log has another id there, it was restored to an earlier point.
+CREATE TABLE subscriptions (
+    name text PRIMARY KEY,
+    position bigint NOT NULL DEFAULT 0,
+    entry uuid
+);
+
+-- Events that a subscription has set aside. One with an error failed; one without waits behind
+-- an earlier event of its key, or has been released for another try.
+CREATE TABLE parked_events (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    subscription text NOT NULL REFERENCES subscriptions,
+    key text NOT NULL,
+    event json NOT NULL,
+    error text,
+    parked_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON parked_events (subscription, key);
+CREATE INDEX ON parked_events (subscription, key) WHERE error IS NOT NULL;

@@ -1,0 +1,40 @@
+-- Half of each page stays free, so that the many updates of a row need no new index entry.
+CREATE TABLE stock (
+    sku text COLLATE "C" PRIMARY KEY,
+    on_hand bigint NOT NULL,
+    reserved bigint NOT NULL,
+    version bigint NOT NULL,
+    CONSTRAINT never_oversold CHECK (reserved BETWEEN 0 AND on_hand)
+) WITH (fillfactor = 50);
+
+-- Each change of `on_hand` by staff. `idempotency_key` is null for a count, which is safe to repeat.
+CREATE TABLE adjustments (
+    id uuid PRIMARY KEY,
+    sku text COLLATE "C" NOT NULL REFERENCES stock,
+    delta bigint NOT NULL,
+    on_hand bigint NOT NULL,
+    reason text,
+    actor text NOT NULL,
+    created_at timestamptz NOT NULL,
+    idempotency_key uuid
+);
+CREATE INDEX ON adjustments (sku, id);
+CREATE UNIQUE INDEX ON adjustments (idempotency_key) WHERE idempotency_key IS NOT NULL;
+
+-- The one row on which an order's requests contend. A refusal and a release are kept too, so a
+-- repeated request gets its first answer and a late one is refused.
+CREATE TABLE reservations (
+    order_id uuid PRIMARY KEY,
+    status text NOT NULL,
+    lines json NOT NULL
+);
+
+-- An order has one shipment, which shares its id. It is written only under its reservation's lock.
+CREATE TABLE shipments (
+    order_id uuid PRIMARY KEY,
+    version bigint NOT NULL,
+    created_at timestamptz NOT NULL,
+    status text NOT NULL,
+    tracking_number text,
+    address json NOT NULL
+);

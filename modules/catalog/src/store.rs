@@ -1,0 +1,124 @@
+//! The `products` table.
+
+use std::collections::{BTreeMap, HashMap};
+
+use banyan_catalog_api::{Description, Label, NotForSale, Offer, Product, Variant};
+use banyan_platform::db::{Db, Tx, column, json};
+use banyan_platform::{Result, Traced};
+use banyan_types::{Money, Sku, Title};
+use sqlx::PgExecutor;
+use sqlx::types::Json;
+
+use crate::product::Entry;
+
+struct Row {
+    sku: Sku,
+    version: i64,
+    active: bool,
+    deleted: bool,
+    title: Title,
+    prices: Json<Vec<Money>>,
+    brand: Option<Label>,
+    category: Option<Label>,
+    variant_group: Option<Sku>,
+    variant_options: Option<Json<BTreeMap<Label, Label>>>,
+    description: Option<Description>,
+}
+
+impl From<Row> for Entry {
+    fn from(row: Row) -> Self {
+        let Row { sku, version, active, deleted, title, prices: Json(prices), brand, category, description, .. } = row;
+        let variant =
+            row.variant_group.zip(row.variant_options).map(|(group, Json(options))| Variant { group, options });
+        Self {
+            product: Product { sku, title, prices, description, brand, category, variant, active, version },
+            deleted,
+        }
+    }
+}
+
+pub(crate) async fn entries(db: impl PgExecutor<'_>, skus: &[&Sku]) -> Result<HashMap<Sku, Entry>> {
+    let rows = sqlx::query_as!(Row, "SELECT * FROM products WHERE sku = ANY($1)", skus as _).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|row| (row.sku.clone(), row.into())).collect())
+}
+
+pub(crate) async fn products(db: &Db, skus: &[Sku]) -> Result<Vec<Option<Product>>> {
+    let entries = entries(db, &column(skus, |sku| sku)).await?;
+    Ok(column(skus, |sku| entries.get(sku).and_then(Entry::live).cloned()))
+}
+
+pub(crate) async fn offers(db: &Db, skus: &[Traced<Sku>]) -> Result<Vec<Result<Offer, NotForSale>>> {
+    let rows = sqlx::query!(
+        "SELECT sku, title, prices, version FROM products WHERE sku = ANY($1) AND active",
+        &column(skus, |sku| &sku.item) as _
+    );
+    let offer = rows.map(|row| (row.sku, Offer { title: row.title, prices: row.prices.0, version: row.version }));
+    let offers: HashMap<_, _> = offer.fetch_all(db).await?.into_iter().collect();
+    Ok(column(skus, |sku| offers.get(&sku.item).cloned().ok_or(NotForSale {})))
+}
+
+/// In the order of their SKUs.
+pub(crate) async fn list(
+    db: &Db,
+    group: Option<&Sku>,
+    inactive_too: bool,
+    after: Option<&Sku>,
+    limit: i64,
+) -> Result<Vec<Product>> {
+    let after = after.map_or("", |sku| sku);
+    let rows = match group {
+        None => {
+            sqlx::query_as!(
+                Row,
+                "SELECT * FROM products WHERE sku > $1 AND (active OR $2) AND NOT deleted ORDER BY sku LIMIT $3",
+                after,
+                inactive_too,
+                limit
+            )
+            .fetch_all(db)
+            .await?
+        }
+        Some(group) => {
+            sqlx::query_as!(
+                Row,
+                "SELECT * FROM products WHERE variant_group = $4 AND sku > $1 AND (active OR $2) AND NOT deleted
+                 ORDER BY sku LIMIT $3",
+                after,
+                inactive_too,
+                limit,
+                group as _
+            )
+            .fetch_all(db)
+            .await?
+        }
+    };
+    Ok(rows.into_iter().map(|row| Entry::from(row).product).collect())
+}
+
+pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {
+    let products = column(entries, |entry| &entry.product);
+    sqlx::query!(
+        "INSERT INTO products (sku, version, active, deleted, title, prices, brand, category, variant_group,
+                               variant_options, description)
+         SELECT * FROM unnest($1::text[], $2::bigint[], $3::bool[], $4::bool[], $5::text[], $6::text[]::json[],
+                              $7::text[], $8::text[], $9::text[], $10::text[]::json[], $11::text[])
+         ON CONFLICT (sku) DO UPDATE
+         SET (version, active, deleted, title, prices, brand, category, variant_group, variant_options, description)
+           = (excluded.version, excluded.active, excluded.deleted, excluded.title, excluded.prices, excluded.brand,
+              excluded.category, excluded.variant_group, excluded.variant_options, excluded.description)",
+        &column(&products, |product| &product.sku) as _,
+        &column(&products, |product| product.version),
+        &column(&products, |product| product.active),
+        &column(entries, |entry| entry.deleted),
+        &column(&products, |product| &product.title) as _,
+        &column(&products, |product| json(&product.prices)),
+        &column(&products, |product| product.brand.as_ref()) as _,
+        &column(&products, |product| product.category.as_ref()) as _,
+        &column(&products, |product| product.variant.as_ref().map(|variant| &variant.group)) as _,
+        &column(&products, |product| product.variant.as_ref().map(|variant| json(&variant.options))) as _,
+        &column(&products, |product| product.description.as_ref()) as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Every transition of the checkout saga.
+
+use banyan_orders_api::{OrderStatus, Reason};
+use banyan_platform::Time;
+use banyan_platform::saga::{ALERT_AFTER, Progress, Retry, Then};
+
+use super::Step::{self, Charge, Refund, Release, RequestShipment, Reserve};
+use super::{Checkout, Deadlines, Ending};
+use crate::history::Happening;
+use crate::order::Aggregate;
+
+/// How one attempt at a step went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Done,
+    /// Out of stock, declined, or too late to release.
+    Refused,
+    /// Another process has begun to undo this checkout.
+    Overtaken,
+    /// It is under way, and will be asked about again.
+    Waiting,
+    NeedsBuyer(String),
+    Unknown(String),
+}
+
+/// One attempt's times, and the deadlines that it is held to.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt {
+    pub began: Time,
+    pub ended: Time,
+    pub deadlines: Deadlines,
+}
+
+impl Aggregate {
+    pub(super) fn advance(&mut self, outcome: Outcome, attempt: Attempt) -> Then {
+        let now = attempt.ended;
+        let Checkout { progress: Progress { step, .. }, ending, .. } = *self.running();
+        let is_free = self.order.total.is_zero();
+        match (step, outcome) {
+            (Reserve, Outcome::Done) if is_free => self.go_on(Happening::StockReserved, RequestShipment, now),
+            (Reserve, Outcome::Done) => self.go_on(Happening::StockReserved, Charge, now),
+            (Charge, Outcome::Done) => self.go_on(Happening::PaymentCaptured, RequestShipment, now),
+            (RequestShipment, Outcome::Done) => self.end(OrderStatus::Confirmed, Happening::Confirmed, now),
+
+            // Refusals are stored where they are made, so no process can have gone past one.
+            (Reserve, Outcome::Refused) => self.finish(Ending::Rejected(Reason::OutOfStock), now),
+            (Charge, Outcome::Refused) => self.undo(Happening::PaymentDeclined, Reason::PaymentDeclined, now),
+            (Release, Outcome::Refused) => self.end(OrderStatus::Shipped, Happening::Shipped, now),
+            (RequestShipment, Outcome::Refused) | (Reserve | Charge | RequestShipment, Outcome::Overtaken) => {
+                self.undo(Happening::TimedOut, Reason::TimedOut, now)
+            }
+
+            // After a timeout, any step may have happened, so both undos run whichever step it was.
+            (Release, Outcome::Done) if !is_free && ending != Some(Ending::Rejected(Reason::PaymentDeclined)) => {
+                self.go_on(Happening::StockReleased, Refund, now)
+            }
+            (Release | Refund, Outcome::Done) => {
+                self.note(if step == Release { Happening::StockReleased } else { Happening::PaymentReturned }, now);
+                self.finish(ending.expect("an undo has an ending"), now)
+            }
+
+            (_, Outcome::NeedsBuyer(action)) => {
+                self.wait_for_buyer(action, attempt);
+                self.try_later(attempt)
+            }
+            (_, Outcome::Unknown(error)) => {
+                self.fail(error, now);
+                self.try_later(attempt)
+            }
+            (_, Outcome::Waiting) | (Release | Refund, Outcome::Overtaken) | (Refund, Outcome::Refused) => {
+                self.try_later(attempt)
+            }
+        }
+    }
+
+    fn running(&mut self) -> &mut Checkout {
+        self.checkout.as_mut().expect("only a running checkout takes steps")
+    }
+
+    fn go_on(&mut self, what: Happening, step: Step, now: Time) -> Then {
+        self.note(what, now);
+        self.stop_waiting_for_buyer();
+        let checkout = self.running();
+        checkout.progress = Progress::at(step, now);
+        checkout.token.take_if(|_| step != Charge);
+        Then::GoOn
+    }
+
+    /// Saved before anything is undone, so that it cannot race a confirmation by another process.
+    fn undo(&mut self, what: Happening, reason: Reason, now: Time) -> Then {
+        self.note(what, now);
+        self.stop_waiting_for_buyer();
+        self.checkout = Some(Checkout::undo(Ending::Rejected(reason), Progress::at(Release, now)));
+        Then::Save
+    }
+
+    fn finish(&mut self, ending: Ending, now: Time) -> Then {
+        match ending {
+            Ending::Cancelled => self.end(OrderStatus::Cancelled, Happening::Cancelled, now),
+            Ending::Rejected(reason) => {
+                self.order.reason = Some(reason);
+                self.end(OrderStatus::Rejected, Happening::Rejected, now)
+            }
+        }
+    }
+
+    fn end(&mut self, status: OrderStatus, what: Happening, now: Time) -> Then {
+        self.rest(status, what, now);
+        Then::Save
+    }
+
+    fn try_later(&mut self, Attempt { began, ended, deadlines }: Attempt) -> Then {
+        let progress = &mut self.running().progress;
+        match (progress.retry(deadlines.of(progress.step), began, ended), progress.step) {
+            (Retry::Later, _) => {}
+            // The order is paid for and its stock is held: that is worth a person's attention.
+            (Retry::NoMore, RequestShipment) => _ = self.note(Happening::Stuck, ended),
+            (Retry::NoMore, _) => return self.undo(Happening::TimedOut, Reason::TimedOut, ended),
+        }
+        Then::Save
+    }
+
+    fn fail(&mut self, error: String, now: Time) {
+        let progress = &mut self.running().progress;
+        let detail = format!("{}: {error}", progress.step);
+        progress.fail(error);
+        if progress.failures <= ALERT_AFTER {
+            self.note(Happening::StepFailed, now).detail = Some(detail);
+        }
+    }
+
+    fn wait_for_buyer(&mut self, action: String, attempt: Attempt) {
+        if self.running().action.replace(action).is_none() {
+            self.running().progress.deadline = Some(attempt.ended + attempt.deadlines.of_action());
+            self.order.status = OrderStatus::RequiresAction;
+            self.note(Happening::PaymentRequiresAction, attempt.ended);
+        }
+    }
+
+    fn stop_waiting_for_buyer(&mut self) {
+        if self.running().action.take().is_some() {
+            self.order.status = OrderStatus::Pending;
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Changes that staff make to what is on hand, and their history.
+
+use std::collections::HashMap;
+
+use banyan_platform::db::{Db, Tx, column};
+use banyan_platform::http::{Caller, IdempotencyKey, IfMatch};
+use banyan_platform::{Error, Result, Time, Traced, now};
+use banyan_types::{Sku, id, text};
+use banyan_warehouse_api::Stock;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::shelves::Shelves;
+use crate::stock;
+
+id!(pub(crate) AdjustmentId);
+
+text! {
+    /// Why stock was adjusted, such as `damaged`.
+    pub(crate) AdjustmentReason, 0..=1000
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Adjustment {
+    pub id: AdjustmentId,
+    sku: Sku,
+    delta: i64,
+    /// What was on hand afterwards.
+    on_hand: i64,
+    reason: Option<AdjustmentReason>,
+    actor: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    #[serde(skip)]
+    idempotency_key: Option<Uuid>,
+}
+
+pub(crate) struct Adjust {
+    pub sku: Sku,
+    pub amount: Amount,
+    pub reason: Option<AdjustmentReason>,
+    pub if_match: IfMatch,
+    pub by: Caller,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Amount {
+    /// A count, which is safe to repeat.
+    To(i64),
+    By(i64, IdempotencyKey),
+}
+
+impl Amount {
+    fn key(self) -> Option<Uuid> {
+        match self {
+            Self::To(_) => None,
+            Self::By(_, key) => Some(key.0),
+        }
+    }
+}
+
+pub(crate) struct Adjusted {
+    pub stock: Stock,
+    /// Whether this made the stock record, for a count, or the adjustment, for a delta.
+    pub created: bool,
+}
+
+pub(crate) async fn adjust(db: &Db, batch: &[Traced<Adjust>]) -> Result<Vec<Result<Adjusted>>> {
+    let mut tx = db.begin().await?;
+    tx.take_turn("adjustments").await?;
+    let earlier = by_key(&mut tx, batch).await?;
+    let shelves = stock::lock(&mut tx, column(batch, |request| &request.sku)).await?;
+
+    let mut book = Book { shelves, earlier, made: Vec::new() };
+    let replies = batch.iter().map(|request| book.apply(request)).collect();
+
+    stock::save(&mut tx, &book.shelves).await?;
+    record(&mut tx, &book.made).await?;
+    tx.commit().await?;
+    Ok(replies)
+}
+
+struct Book {
+    shelves: Shelves,
+    earlier: HashMap<Uuid, Adjustment>,
+    made: Vec<Adjustment>,
+}
+
+impl Book {
+    fn apply(&mut self, request: &Traced<Adjust>) -> Result<Adjusted> {
+        let Adjust { sku, amount, reason, if_match, by } = &request.item;
+        let level = self.shelves.level(sku);
+        let before = level.unwrap_or_default();
+        if let Amount::By(delta, key) = amount
+            && let Some(first) = self.earlier.get(&key.0)
+        {
+            let same = (&first.sku, first.delta, &first.reason) == (sku, *delta, reason);
+            return same.then(|| Adjusted { stock: before.of(sku), created: false }).ok_or_else(IdempotencyKey::reused);
+        }
+        if_match.check(level.map(|level| level.version))?;
+        let on_hand = match *amount {
+            Amount::To(count) => count,
+            Amount::By(delta, _) => {
+                before.on_hand.checked_add(delta).ok_or_else(|| Error::invalid("delta", "is too large"))?
+            }
+        };
+        let after = self.shelves.set_on_hand(request.trace, sku, on_hand).map_err(Error::conflict)?;
+
+        let adjustment = Adjustment {
+            id: AdjustmentId::generate(),
+            sku: sku.clone(),
+            delta: on_hand - before.on_hand,
+            on_hand,
+            reason: reason.clone(),
+            actor: by.to_string(),
+            created_at: now(),
+            idempotency_key: amount.key(),
+        };
+        self.earlier.extend(amount.key().map(|key| (key, adjustment.clone())));
+        if after != before || amount.key().is_some() {
+            self.made.push(adjustment);
+        }
+        Ok(Adjusted { stock: after.of(sku), created: level.is_none() || amount.key().is_some() })
+    }
+}
+
+async fn by_key(tx: &mut Tx, batch: &[Traced<Adjust>]) -> Result<HashMap<Uuid, Adjustment>> {
+    let keys: Vec<_> = batch.iter().filter_map(|request| request.amount.key()).collect();
+    let found = sqlx::query_as!(Adjustment, "SELECT * FROM adjustments WHERE idempotency_key = ANY($1)", &keys);
+    Ok(found.fetch_all(tx.conn()).await?.into_iter().filter_map(|each| Some((each.idempotency_key?, each))).collect())
+}
+
+async fn record(tx: &mut Tx, made: &[Adjustment]) -> Result<()> {
+    sqlx::query!(
+        "INSERT INTO adjustments (id, sku, delta, on_hand, reason, actor, created_at, idempotency_key)
+         SELECT * FROM unnest($1::uuid[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[],
+                              $7::timestamptz[], $8::uuid[])",
+        &column(made, |each| each.id.0),
+        &column(made, |each| &each.sku) as _,
+        &column(made, |each| each.delta),
+        &column(made, |each| each.on_hand),
+        &column(made, |each| each.reason.as_ref()) as _,
+        &column(made, |each| &each.actor) as _,
+        &column(made, |each| each.created_at),
+        &column(made, |each| each.idempotency_key) as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
+
+/// Newest first.
+pub(crate) async fn history(db: &Db, sku: &Sku, before: AdjustmentId, limit: i64) -> Result<Vec<Adjustment>> {
+    let history = sqlx::query_as!(
+        Adjustment,
+        "SELECT * FROM adjustments WHERE sku = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+        sku as _,
+        before.0,
+        limit
+    );
+    Ok(history.fetch_all(db).await?)
+}

@@ -1,0 +1,175 @@
+//! An order's parcel, from the request to the doorstep. Shipping and cancelling both need the
+//! reservation's lock, so exactly one of them wins.
+
+use std::collections::HashMap;
+
+use banyan_platform::db::{Db, Tx, column, json};
+use banyan_platform::{Error, Result, Time, Traced, now};
+use banyan_types::{Address, OrderId};
+use banyan_warehouse_api::ShipmentStatus::{self, Cancelled, Delivered, Pending, Shipped};
+use banyan_warehouse_api::{
+    Item, NotReserved, RequestShipment, SHIPMENT_CANCELLED, SHIPMENT_CREATED, SHIPMENT_DELIVERED, SHIPMENT_SHIPPED,
+    Shipment, TrackingNumber,
+};
+use serde::Serialize;
+use sqlx::PgExecutor;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use crate::{reservations, stock};
+
+/// A shipment, with what goes in it and where it goes.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Parcel {
+    #[serde(flatten)]
+    pub shipment: Shipment,
+    address: Address,
+    lines: Vec<Item>,
+}
+
+pub(crate) struct Dispatch {
+    pub id: OrderId,
+    pub news: News,
+}
+
+#[derive(Clone)]
+pub(crate) enum News {
+    Left(Option<TrackingNumber>),
+    Arrived,
+}
+
+/// What a shipment becomes. News that it has had before changes nothing, but a tracking number may
+/// be corrected on the way.
+fn after(shipment: &Shipment, news: &News) -> Result<(ShipmentStatus, Option<TrackingNumber>)> {
+    let tracking = shipment.tracking_number.clone();
+    match (shipment.status, news) {
+        (Cancelled, _) => Err(Error::conflict("the shipment was cancelled")),
+        (Pending, News::Arrived) => Err(Error::conflict("the shipment has not been shipped")),
+        (Pending | Shipped, News::Left(given)) => Ok((Shipped, given.clone().or(tracking))),
+        (Shipped, News::Arrived) | (Delivered, _) => Ok((Delivered, tracking)),
+    }
+}
+
+pub(crate) async fn request(db: &Db, batch: &[Traced<RequestShipment>]) -> Result<Vec<Result<(), NotReserved>>> {
+    let mut tx = db.begin().await?;
+    let reservations = reservations::lock(&mut tx, &column(batch, |request| request.order_id)).await?;
+    let answer = |request: &Traced<RequestShipment>| {
+        reservations.get(&request.order_id).map_or(Err(NotReserved::Released), |status| status.answer())
+    };
+    let held: Vec<_> = batch.iter().filter(|request| answer(request).is_ok()).collect();
+
+    let created_at = now();
+    let created = sqlx::query_scalar!(
+        "INSERT INTO shipments (order_id, version, created_at, status, address)
+         SELECT order_id, 1, $1, 'pending', address::json FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
+         ON CONFLICT DO NOTHING RETURNING order_id",
+        created_at,
+        &column(&held, |request| request.order_id.0),
+        &column(&held, |request| json(&request.address)),
+    );
+    let causes: HashMap<_, _> = held.iter().map(|request| (request.order_id, request.trace)).collect();
+    for id in created.fetch_all(tx.conn()).await? {
+        let shipment = Shipment { id, order_id: id, status: Pending, tracking_number: None, created_at, version: 1 };
+        tx.publish_change(causes[&id], SHIPMENT_CREATED, None, &shipment);
+    }
+    tx.commit().await?;
+    Ok(column(batch, answer))
+}
+
+pub(crate) async fn dispatch(db: &Db, batch: &[Traced<Dispatch>]) -> Result<Vec<Result<Parcel>>> {
+    let mut tx = db.begin().await?;
+    let ids = column(batch, |dispatch| dispatch.id);
+    reservations::lock(&mut tx, &ids).await?;
+    let mut parcels: HashMap<_, _> = find(tx.conn(), &ids).await?.into_iter().map(|p| (p.shipment.id, p)).collect();
+    let skus = column(parcels.values().flat_map(|parcel| &parcel.lines), |item| &item.sku);
+    let mut shelves = stock::lock(&mut tx, skus).await?;
+
+    let mut left = Vec::new();
+    let apply = |dispatch: &Traced<Dispatch>| {
+        let parcel = parcels.get_mut(&dispatch.id).ok_or_else(|| Error::not_found("shipment"))?;
+        let before = parcel.shipment.clone();
+        let (status, tracking_number) = after(&before, &dispatch.news)?;
+        if (status, &tracking_number) != (before.status, &before.tracking_number) {
+            parcel.shipment = Shipment { status, tracking_number, version: before.version + 1, ..before };
+            let event = if status == Shipped { SHIPMENT_SHIPPED } else { SHIPMENT_DELIVERED };
+            tx.publish_change(dispatch.trace, event, Some(&before), &parcel.shipment);
+        }
+        if before.status == Pending {
+            shelves.ship(dispatch.trace, &parcel.lines);
+            left.push(dispatch.id);
+        }
+        Ok(parcel.clone())
+    };
+    let replies = batch.iter().map(apply).collect();
+
+    save(&mut tx, &column(parcels.values(), |parcel| &parcel.shipment)).await?;
+    reservations::mark(&mut tx, &left, reservations::Status::Shipped).await?;
+    stock::save(&mut tx, &shelves).await?;
+    tx.commit().await?;
+    Ok(replies)
+}
+
+/// Calls off the shipments, if there are any, of orders whose stock is being released.
+pub(crate) async fn cancel(tx: &mut Tx, orders: &[&Traced<OrderId>]) -> Result<()> {
+    let causes: HashMap<_, _> = orders.iter().map(|order| (order.item, order.trace)).collect();
+    let mut cancelled = Vec::new();
+    for Parcel { shipment: before, .. } in find(tx.conn(), &column(orders, |order| order.item)).await? {
+        let shipment = Shipment { status: Cancelled, version: before.version + 1, ..before.clone() };
+        tx.publish_change(causes[&shipment.id], SHIPMENT_CANCELLED, Some(&before), &shipment);
+        cancelled.push(shipment);
+    }
+    save(tx, &column(&cancelled, |shipment| shipment)).await
+}
+
+async fn save(tx: &mut Tx, shipments: &[&Shipment]) -> Result<()> {
+    sqlx::query!(
+        "UPDATE shipments SET (version, status, tracking_number) = (new.version, new.status, new.tracking_number)
+         FROM unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[]) AS new (order_id, version, status, tracking_number)
+         WHERE shipments.order_id = new.order_id AND shipments.version < new.version",
+        &column(shipments, |shipment| shipment.id.0),
+        &column(shipments, |shipment| shipment.version),
+        &column(shipments, |shipment| shipment.status) as _,
+        &column(shipments, |shipment| shipment.tracking_number.as_ref()) as _,
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
+
+struct Row {
+    order_id: OrderId,
+    version: i64,
+    created_at: Time,
+    status: ShipmentStatus,
+    tracking_number: Option<TrackingNumber>,
+    address: Json<Address>,
+    lines: Json<Vec<Item>>,
+}
+
+impl From<Row> for Parcel {
+    fn from(Row { order_id, version, created_at, status, tracking_number, address, lines }: Row) -> Self {
+        let shipment = Shipment { id: order_id, order_id, status, tracking_number, created_at, version };
+        Self { shipment, address: address.0, lines: lines.0 }
+    }
+}
+
+pub(crate) async fn find(db: impl PgExecutor<'_>, ids: &[OrderId]) -> Result<Vec<Parcel>> {
+    let rows = sqlx::query_as!(
+        Row,
+        "SELECT shipments.*, lines FROM shipments JOIN reservations USING (order_id) WHERE shipments.order_id = ANY($1)",
+        ids as _
+    );
+    Ok(rows.map(Parcel::from).fetch_all(db).await?)
+}
+
+/// Newest first.
+pub(crate) async fn list(db: &Db, before: OrderId, limit: i64) -> Result<Vec<Parcel>> {
+    let rows = sqlx::query_as!(
+        Row,
+        "SELECT shipments.*, lines FROM shipments JOIN reservations USING (order_id)
+         WHERE shipments.order_id < $1 ORDER BY shipments.order_id DESC LIMIT $2",
+        before.0,
+        limit
+    );
+    Ok(rows.map(Parcel::from).fetch_all(db).await?)
+}

@@ -1,0 +1,65 @@
+//! The `stock` table.
+
+use banyan_platform::Result;
+use banyan_platform::db::{Db, Tx, column};
+use banyan_types::Sku;
+use banyan_warehouse_api::{STOCK_CHANGED, Stock};
+
+use crate::shelves::{Level, Shelves};
+
+pub(crate) async fn lock<'a>(tx: &mut Tx, skus: impl IntoIterator<Item = &'a Sku>) -> Result<Shelves> {
+    let skus: Vec<_> = skus.into_iter().collect();
+    let rows = sqlx::query!("SELECT * FROM stock WHERE sku = ANY($1) ORDER BY sku FOR NO KEY UPDATE", &skus as _);
+    let level = rows.map(|row| (row.sku, Level { on_hand: row.on_hand, reserved: row.reserved, version: row.version }));
+    Ok(level.fetch_all(tx.conn()).await?.into_iter().collect())
+}
+
+/// Writes and publishes what has changed.
+pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
+    let (mut created, mut changed) = (Vec::new(), Vec::new());
+    for (cause, sku, stored, now) in shelves.changes() {
+        let (before, stock) = ((stored.version > 0).then(|| stored.of(sku)), now.of(sku));
+        tx.publish_change(cause, STOCK_CHANGED, before.as_ref(), &stock);
+        if before.is_none() {
+            created.push(sku);
+        }
+        changed.push(stock);
+    }
+    if !created.is_empty() {
+        sqlx::query!(
+            "INSERT INTO stock (sku, on_hand, reserved, version) SELECT unnest($1::text[]), 0, 0, 0",
+            &created as _
+        )
+        .execute(tx.conn())
+        .await?;
+    }
+    sqlx::query!(
+        "UPDATE stock SET (on_hand, reserved, version) = (new.on_hand, new.reserved, new.version)
+         FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[]) AS new (sku, on_hand, reserved, version)
+         WHERE stock.sku = new.sku",
+        &column(&changed, |stock| &stock.sku) as _,
+        &column(&changed, |stock| stock.on_hand),
+        &column(&changed, |stock| stock.reserved),
+        &column(&changed, |stock| stock.version),
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
+
+/// In the order of their SKUs.
+pub(crate) async fn list(db: &Db, after: Option<&Sku>, limit: i64) -> Result<Vec<Stock>> {
+    let stock = sqlx::query_as!(
+        Stock,
+        r#"SELECT *, on_hand - reserved AS "available!" FROM stock WHERE sku > $1 ORDER BY sku LIMIT $2"#,
+        after.map_or("", |sku| sku),
+        limit
+    );
+    Ok(stock.fetch_all(db).await?)
+}
+
+pub(crate) async fn find(db: &Db, sku: &Sku) -> Result<Option<Stock>> {
+    let stock =
+        sqlx::query_as!(Stock, r#"SELECT *, on_hand - reserved AS "available!" FROM stock WHERE sku = $1"#, sku as _);
+    Ok(stock.fetch_optional(db).await?)
+}

@@ -1,0 +1,106 @@
+//! A module in another process.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::body::Body;
+use axum::http::uri::{Authority, PathAndQuery, Scheme};
+use axum::http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use hyper::body::Incoming;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::{Error, Result};
+
+/// The most that one call or its reply may hold.
+pub(super) const BODY_LIMIT: usize = 128 << 20;
+
+pub struct Peer {
+    module: &'static str,
+    url: Url,
+    scheme: Scheme,
+    authority: Authority,
+    bearer: HeaderValue,
+    transport: Transport,
+}
+
+/// Apart, so that a plain peer needs no certificates on the machine.
+enum Transport {
+    Plain(Client<HttpConnector, Body>),
+    Tls(Client<HttpsConnector<HttpConnector>, Body>),
+}
+
+impl Peer {
+    pub fn new(module: &'static str, url: &Url, service_token: &SecretString) -> anyhow::Result<Self> {
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        connector.set_connect_timeout(Some(Duration::from_secs(2)));
+        connector.enforce_http(false);
+        let mut client = Client::builder(TokioExecutor::new());
+        // Shorter than servers keep an idle connection, so none is reused just as it closes.
+        client.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(4));
+        let scheme: Scheme = url.scheme().parse()?;
+        let transport = if scheme == Scheme::HTTPS {
+            let provider = rustls::crypto::aws_lc_rs::default_provider();
+            let tls = HttpsConnectorBuilder::new().with_provider_and_platform_verifier(provider);
+            let tls = tls.context("cannot load this machine's certificates")?;
+            Transport::Tls(client.build(tls.https_only().enable_http1().wrap_connector(connector)))
+        } else {
+            Transport::Plain(client.build(connector))
+        };
+        let mut bearer = HeaderValue::try_from(format!("Bearer {}", service_token.expose_secret()))?;
+        bearer.set_sensitive(true);
+        Ok(Self { module, url: url.clone(), scheme, authority: url.authority().parse()?, bearer, transport })
+    }
+
+    pub fn module(&self) -> &'static str {
+        self.module
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Sends a request once, to its own path at this peer. The reply's body is still to be read.
+    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>> {
+        let path = request.uri().path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
+        let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(path);
+        *request.uri_mut() = uri.build().map_err(Error::fault)?;
+        let sent = match &self.transport {
+            Transport::Plain(client) => client.request(request),
+            Transport::Tls(client) => client.request(request),
+        };
+        sent.await.map_err(|error| {
+            let failure = if error.is_connect() {
+                Error::unavailable(format!("{} cannot be reached", self.module))
+            } else {
+                self.broke_off()
+            };
+            failure.because(anyhow::Error::new(error))
+        })
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, operation: &str, body: Vec<u8>) -> Result<T> {
+        let request = Request::post(format!("/internal/{}/{operation}", self.module))
+            .header(header::AUTHORIZATION, &self.bearer)
+            .header(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))
+            .body(body.into())
+            .map_err(Error::fault)?;
+        let (head, body) = self.send(request).await?.into_parts();
+        let body = axum::body::to_bytes(Body::new(body), BODY_LIMIT).await.map_err(|e| self.broke_off().because(e))?;
+        if head.status != StatusCode::OK {
+            let problem = String::from_utf8_lossy(&body[..body.len().min(300)]);
+            return Err(Error::unavailable(format!("{} answered {}", self.module, head.status)).because(problem));
+        }
+        Ok(serde_json::from_slice(&body)?)
+    }
+
+    fn broke_off(&self) -> Error {
+        Error::new(StatusCode::BAD_GATEWAY, format!("{} broke off; the outcome is unknown", self.module))
+    }
+}

@@ -1,0 +1,133 @@
+//! The local source of a [`Feed`]: the module's own tables.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::value::RawValue;
+use uuid::Uuid;
+
+use super::envelope::SpecVersion;
+use super::outbox::{ENTRY_EVENTS, Stored};
+use super::{Cursor, Envelope, Feed, Gap, Page, Read};
+use crate::api::{Answer, Answers, Batch};
+use crate::db::Db;
+use crate::{Result, Time};
+
+/// Also the slow poll that stands behind a lost wake-up.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+const PAGE_EVENTS: i64 = 4 * ENTRY_EVENTS as i64;
+const PAGE_BYTES: i64 = 4 << 20;
+
+pub(crate) struct Log(pub Db);
+
+struct Entry {
+    position: i64,
+    id: Uuid,
+    count: i32,
+    time: Time,
+    /// Absent if it holds none of the types wanted.
+    events: Option<String>,
+    head: i64,
+}
+
+#[async_trait]
+impl Feed for Log {
+    async fn events(&self, batch: Batch<Read>) -> Answers<Page, Gap> {
+        let mut answers = Vec::new();
+        for read in batch {
+            answers.push(self.follow(&read).await.map_or_else(Answer::from, Answer::from));
+        }
+        answers
+    }
+}
+
+impl Log {
+    async fn follow(&self, read: &Read) -> Result<Result<Page, Gap>> {
+        // Taken before the query, so that an event that commits meanwhile is not slept through.
+        let published = self.0.wake().when_published(&read.types);
+        match self.page(read).await? {
+            Ok(page) if read.wait && page.events.is_empty() && page.next.position == page.head => {
+                let _ = tokio::time::timeout(LONGEST_WAIT, published).await;
+                self.page(read).await
+            }
+            page => Ok(page),
+        }
+    }
+
+    async fn page(&self, Read { after, types, .. }: &Read) -> Result<Result<Page, Gap>> {
+        let entries = sqlx::query_as!(
+            Entry,
+            r#"SELECT position, id, count, time, CASE WHEN wanted THEN events END AS events,
+                      (SELECT position FROM event_head) AS "head!"
+               FROM (SELECT *, sum(CASE WHEN wanted THEN octet_length(events) END)
+                                   OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
+                     FROM (SELECT *, position > $1 AND types && $2 AS wanted FROM event_log
+                           WHERE position BETWEEN $1 AND $3) AS near) AS sized
+               WHERE coalesce(bytes_before, 0) < $4::bigint ORDER BY position"#,
+            after.position,
+            types,
+            after.position.saturating_add(PAGE_EVENTS),
+            PAGE_BYTES,
+        )
+        .fetch_all(&self.0)
+        .await?;
+
+        let Some((first, last)) = entries.first().zip(entries.last()) else {
+            let gap = self.gap(*after).await?;
+            // An empty log has no entry to stand on, and its first event may have come since.
+            let at_start = after.position == 0 && gap.oldest.position == 0;
+            return Ok(if at_start { Ok(Page { events: Vec::new(), next: *after, head: 0 }) } else { Err(gap) });
+        };
+        let continues = match after.entry {
+            Some(id) if first.position == after.position => first.id == id,
+            _ => first.position == after.position || first.position - i64::from(first.count) == after.position,
+        };
+        if !continues {
+            return Ok(Err(self.gap(*after).await?));
+        }
+        let mut page = Page {
+            events: Vec::new(),
+            next: Cursor { position: last.position, entry: Some(last.id) },
+            head: last.head,
+        };
+        for entry in &entries {
+            self.unpack(entry, types, &mut page.events)?;
+        }
+        Ok(Ok(page))
+    }
+
+    fn unpack(&self, entry: &Entry, types: &[String], into: &mut Vec<Envelope>) -> Result<()> {
+        let Some(json) = &entry.events else { return Ok(()) };
+        let source = format!("/banyan/{}", self.0.schema());
+        let stored: Vec<Stored<String, &RawValue>> = serde_json::from_str(json)?;
+        let numbered = stored.into_iter().zip(0_u32..).filter(|(event, _)| types.contains(&event.kind));
+        into.extend(numbered.map(|(event, index)| Envelope {
+            specversion: SpecVersion::V1,
+            id: Uuid::from_u128(entry.id.as_u128() ^ u128::from(index)),
+            source: source.clone(),
+            kind: event.kind,
+            subject: event.subject,
+            time: entry.time,
+            dataversion: event.version,
+            position: (entry.position - i64::from(entry.count) + 1 + i64::from(index)).to_string(),
+            traceparent: event.trace.traceparent(),
+            hops: event.trace.hops,
+            data: event.data.to_owned(),
+        }));
+        Ok(())
+    }
+
+    async fn gap(&self, after: Cursor) -> Result<Gap> {
+        let log = sqlx::query!(
+            "SELECT position, (SELECT id FROM event_log WHERE position = head.position),
+                    (SELECT position - count FROM event_log ORDER BY position LIMIT 1) AS oldest
+             FROM event_head AS head"
+        )
+        .fetch_one(&self.0)
+        .await?;
+        let oldest = Cursor { position: log.oldest.unwrap_or(log.position), entry: None };
+        let what = if after.position < oldest.position { "pruned past" } else { "restored to a point before" };
+        let reason = format!("the log of {} was {what} position {}", self.0.schema(), after.position);
+        Ok(Gap { reason, oldest, latest: Cursor { position: log.position, entry: log.id } })
+    }
+}

@@ -1,0 +1,98 @@
+//! The loop that keeps a subscription up to date. Every replica runs it; for each page one wins.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::parking::{self, Held};
+use super::{Cursor, Envelope, Subscription};
+use crate::db::Tx;
+use crate::{Error, Result};
+
+/// How often a failing event is tried before it is parked.
+const TRIES: u32 = 3;
+/// How often to look for events that another process released, and to store a cursor that only passed events over.
+const CHORES_EVERY: Duration = Duration::from_secs(2);
+
+impl Subscription {
+    /// Returns only with an error, and is then started again from the stored cursor.
+    pub(crate) async fn follow(self: Arc<Self>) -> Result<()> {
+        let mut stored = self.cursor().await?;
+        let (mut after, mut chores_at) = (stored, Instant::now());
+        loop {
+            let chores_due = chores_at <= Instant::now();
+            if chores_due {
+                chores_at = Instant::now() + CHORES_EVERY;
+            }
+            if self.released.swap(false, Ordering::Relaxed) || chores_due {
+                self.deliver_released().await?;
+            }
+            let page = self.read(after).await?.map_err(|gap| {
+                Error::fault(format!("{} has stopped, because {}; resume it to go on", self.name, gap.reason))
+            })?;
+            after = page.next;
+            if !page.events.is_empty() || (chores_due && after != stored) {
+                if !self.deliver_page(stored, after, &page.events).await? {
+                    after = self.cursor().await?;
+                }
+                stored = after;
+            }
+        }
+    }
+
+    /// False if another process has moved the cursor first.
+    async fn deliver_page(&self, from: Cursor, to: Cursor, events: &[Envelope]) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        if !self.advance(&mut tx, from, to).await? {
+            return Ok(false);
+        }
+        let blocked = parking::blocked_keys(&mut tx, self.name, events).await?;
+        let held = self.deliver(&mut tx, events, blocked).await?;
+        parking::park(&mut tx, self.name, events, &held).await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    async fn deliver_released(&self) -> Result<()> {
+        while parking::count(&self.db, self.name, 1).await? > 0 {
+            let mut tx = self.lock().await?;
+            let (rows, events) = parking::released(&mut tx, self.name).await?;
+            if events.is_empty() {
+                break;
+            }
+            let held = self.deliver(&mut tx, &events, HashSet::new()).await?;
+            parking::settle(&mut tx, &rows, &events, &held).await?;
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// Handles all the events that it can, in order, halving a group that fails until the event
+    /// at fault stands alone. That event blocks its key. An outage ends the delivery instead.
+    async fn deliver(&self, tx: &mut Tx, events: &[Envelope], mut blocked: HashSet<String>) -> Result<Held> {
+        let mut held = Held::new();
+        let mut groups = vec![(events.iter().collect::<Vec<_>>(), 1)];
+        while let Some((mut group, tries)) = groups.pop() {
+            held.extend(group.extract_if(.., |event| blocked.contains(&event.subject)).map(|event| (event.id, None)));
+            if group.is_empty() {
+                continue;
+            }
+            let Err(error) = self.attempt(tx, &group).await? else { continue };
+            match group[..] {
+                [_] if tries < TRIES => groups.push((group, tries + 1)),
+                [event] => {
+                    tracing::error!(subscription = self.name, event = %event.id, %error, "an event is parked");
+                    blocked.insert(event.subject.clone());
+                    held.insert(event.id, Some(error.to_string()));
+                }
+                _ => {
+                    let second = group.split_off(group.len() / 2);
+                    groups.extend([(second, 1), (group, 1)]);
+                }
+            }
+        }
+        Ok(held)
+    }
+}

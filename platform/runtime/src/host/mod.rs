@@ -1,0 +1,139 @@
+//! Where each module is just now: running in this process, or at a peer.
+
+mod instance;
+mod wiring;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use arc_swap::ArcSwap;
+use sqlx::migrate::Migrator;
+use tokio_util::sync::CancellationToken;
+
+pub use self::instance::{Description, Instance};
+pub use self::wiring::Wiring;
+use crate::Error;
+use crate::api::{Api, Client, Peer};
+use crate::db::{Databases, Db, PoolLimits};
+
+/// All that the application knows of a module.
+#[derive(Clone, Copy)]
+pub struct Module {
+    /// Also its schema, the end of its role, and its prefix under `/v1`.
+    pub name: &'static str,
+    pub migrations: &'static Migrator,
+    /// Builds the module and declares its parts. It touches no database and starts nothing.
+    pub wire: fn(&mut Wiring) -> anyhow::Result<()>,
+}
+
+/// What modules are given to run with.
+pub struct Environment {
+    pub databases: Databases,
+    /// By module.
+    pub pools: BTreeMap<String, PoolLimits>,
+    /// Each module's own section of the configuration.
+    pub settings: config::Map<String, config::Value>,
+    /// Whether other machines can reach this process, in which case unsafe defaults are refused.
+    pub exposed: bool,
+}
+
+pub enum Placement {
+    Stopped,
+    Local(Arc<Instance>),
+    Remote(Arc<Peer>),
+}
+
+/// One module's place. Whoever has read it keeps it, so work in flight finishes where it began.
+pub struct Slot {
+    module: Module,
+    placement: ArcSwap<Placement>,
+}
+
+impl Slot {
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    pub fn placement(&self) -> Arc<Placement> {
+        self.placement.load_full()
+    }
+
+    /// Returns the placement that it replaces.
+    pub fn place(&self, placement: Placement) -> Arc<Placement> {
+        self.placement.swap(Arc::new(placement))
+    }
+
+    pub fn stopped(&self) -> Error {
+        Error::unavailable(format!("{} is not running", self.module.name))
+    }
+}
+
+pub struct Host {
+    slots: Vec<Arc<Slot>>,
+    environment: Environment,
+    draining: CancellationToken,
+}
+
+impl Host {
+    /// Every module begins [`Stopped`](Placement::Stopped).
+    pub fn new(modules: &[Module], environment: Environment) -> Self {
+        let slot = |&module| Arc::new(Slot { module, placement: ArcSwap::from_pointee(Placement::Stopped) });
+        Self { slots: modules.iter().map(slot).collect(), environment, draining: CancellationToken::new() }
+    }
+
+    pub fn slots(&self) -> &[Arc<Slot>] {
+        &self.slots
+    }
+
+    pub fn slot(&self, module: &str) -> Option<&Arc<Slot>> {
+        self.slots.iter().find(|slot| slot.module.name == module)
+    }
+
+    /// The modules that run in this process.
+    pub fn instances(&self) -> impl Iterator<Item = Arc<Instance>> {
+        self.slots.iter().filter_map(|slot| match &*slot.placement() {
+            Placement::Local(instance) => Some(Arc::clone(instance)),
+            Placement::Remote(_) | Placement::Stopped => None,
+        })
+    }
+
+    /// Lets go of every module, which ends its workers and closes its pool.
+    pub fn stop(&self) {
+        self.slots.iter().for_each(|slot| _ = slot.place(Placement::Stopped));
+    }
+
+    /// A module's API, wherever the module is at the time of each call.
+    pub fn client<A: Api + ?Sized>(&self) -> anyhow::Result<Arc<A>> {
+        self.client_of(A::MODULE)
+    }
+
+    pub fn client_of<A: Api + ?Sized>(&self, module: &str) -> anyhow::Result<Arc<A>> {
+        let slot = self.slot(module).with_context(|| format!("there is no module {module}"))?;
+        Ok(A::client(Client::new(Arc::clone(slot))))
+    }
+
+    /// What a module declares, wherever it runs. This needs no database.
+    pub fn describe(&self, module: &Module) -> anyhow::Result<Description> {
+        Ok(self.wire(module, false)?.description)
+    }
+
+    fn wire(&self, module: &Module, exposed: bool) -> anyhow::Result<Instance> {
+        let limits = self.environment.pools[module.name];
+        let mut wiring = Wiring::new(self, Db::new(module.name, &self.environment.databases, limits), exposed);
+        (module.wire)(&mut wiring)?;
+        Ok(wiring.finish())
+    }
+
+    /// Builds a module and migrates its schema. Its workers are not started.
+    pub async fn open(&self, module: &Module) -> anyhow::Result<Arc<Instance>> {
+        let instance = self.wire(module, self.environment.exposed)?;
+        instance.open(module.migrations).await?;
+        Ok(Arc::new(instance))
+    }
+
+    /// Cancelled when the process begins to stop.
+    pub fn draining(&self) -> &CancellationToken {
+        &self.draining
+    }
+}

@@ -1,0 +1,124 @@
+//! How a module says what it serves, calls, publishes and follows.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use futures_util::FutureExt;
+use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use utoipa_axum::router::OpenApiRouter;
+
+use super::instance::{Apis, Worker};
+use super::{Description, Host, Instance};
+use crate::Result;
+use crate::api::Api;
+use crate::db::Db;
+use crate::events::{self, EventInfo, EventType, Feed, Handler, Log, Subscription};
+use crate::http::Access;
+
+pub struct Wiring<'a> {
+    host: &'a Host,
+    db: Db,
+    exposed: bool,
+    description: Description,
+    apis: Apis,
+    routes: OpenApiRouter,
+    workers: Vec<Worker>,
+    tasks: TaskTracker,
+}
+
+impl<'a> Wiring<'a> {
+    pub(super) fn new(host: &'a Host, db: Db, exposed: bool) -> Self {
+        let (description, apis, routes, workers, tasks) = Default::default();
+        Self { host, db, exposed, description, apis, routes, workers, tasks }
+    }
+
+    pub fn db(&self) -> Db {
+        self.db.clone()
+    }
+
+    /// The section of the configuration that is named after the module.
+    pub fn settings<T: DeserializeOwned>(&mut self) -> anyhow::Result<T> {
+        let module = self.db.schema();
+        self.description.has_settings = true;
+        let section = self.host.environment.settings.get(module).cloned();
+        let section = section.unwrap_or_else(|| config::Map::<String, config::Value>::new().into());
+        section.try_deserialize().map_err(|error| anyhow!("[{module}]: {error}"))
+    }
+
+    /// Whether other machines can reach this process.
+    pub fn exposed(&self) -> bool {
+        self.exposed
+    }
+
+    /// Cancelled when the process begins to stop. A request that only waits should then answer.
+    pub fn draining(&self) -> CancellationToken {
+        self.host.draining.clone()
+    }
+
+    /// For work that outlives its request, and that a stop should give time to finish.
+    pub fn tasks(&self) -> TaskTracker {
+        self.tasks.clone()
+    }
+
+    /// Another module's API. It is the same whether that module is local or remote.
+    pub fn calls<A: Api + ?Sized>(&mut self) -> anyhow::Result<Arc<A>> {
+        self.description.calls.push(A::MODULE);
+        self.host.client()
+    }
+
+    pub fn serves<A: Api + ?Sized>(&mut self, api: Arc<A>) {
+        self.description.operations.extend(A::operations(&api));
+        self.apis.insert(TypeId::of::<A>(), Box::new(api));
+    }
+
+    pub fn routes(&mut self, access: Access, routes: OpenApiRouter) {
+        self.routes = std::mem::take(&mut self.routes).merge(access.guard(self.db.schema(), routes));
+    }
+
+    pub fn publishes(&mut self, events: &[EventInfo]) {
+        self.description.events.extend(events);
+    }
+
+    /// Follows event types of one module. `name` is stored with the cursor, so keep it.
+    pub fn subscribes<S: Send + Sync + 'static, T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        types: &[EventType<T>],
+        state: S,
+        handler: impl for<'h> Handler<'h, S, T>,
+    ) -> anyhow::Result<()> {
+        let feed = self.host.client_of::<dyn Feed>(types[0].source)?;
+        let subscription = Arc::new(Subscription::new(name, types, (self.db(), feed), state, handler));
+        self.description.subscriptions.push(Arc::clone(&subscription));
+        self.works(name, move || Arc::clone(&subscription).follow());
+        Ok(())
+    }
+
+    /// Background work that runs while the module is local. It may be dropped at any `await`. If it
+    /// fails it is started again, after a wait that grows.
+    pub fn works<F>(&mut self, name: &'static str, run: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.workers.push(Worker { name, run: Arc::new(move || run().boxed()) });
+    }
+
+    pub(super) fn finish(mut self) -> Instance {
+        let module = self.db.schema();
+        self.serves::<dyn Feed>(Arc::new(Log(self.db())));
+        if !self.description.subscriptions.is_empty() {
+            let routes = events::routes(self.db(), &self.description.subscriptions);
+            self.routes(Access::Staff, OpenApiRouter::new().nest(&format!("/v1/{module}/events"), routes));
+        }
+        let internal = self.description.operations.iter().fold(OpenApiRouter::new(), |routes, operation| {
+            routes.route(&format!("/internal/{module}/{}", operation.name), operation.route.clone())
+        });
+        self.routes(Access::Services, internal);
+        let router;
+        (router, self.description.openapi) = self.routes.split_for_parts();
+        Instance::new(self.db, self.description, self.apis, router, self.workers, self.tasks)
+    }
+}

@@ -1,0 +1,32 @@
+//! What is done to every router once all of its routes are in.
+
+use axum::Router;
+use axum::extract::{MatchedPath, Request};
+use axum::http::{Method, StatusCode};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use tokio::time::Instant;
+
+use crate::Error;
+use crate::error::catching;
+
+/// Measures each route, and makes a problem document of a wrong path, a wrong method or a panic.
+pub fn finish_router(router: Router) -> Router {
+    router
+        .route_layer(middleware::from_fn(observe))
+        .fallback(async || Error::not_found("route"))
+        .method_not_allowed_fallback(async || Error::new(StatusCode::METHOD_NOT_ALLOWED, "see the Allow header"))
+        // Turns the handlers into services now, which axum would otherwise do for each request.
+        .with_state(())
+}
+
+async fn observe(route: MatchedPath, request: Request, next: Next) -> Response {
+    let (began, method) = (Instant::now(), request.method().clone());
+    let response = catching(async { Ok(next.run(request).await) }).await.into_response();
+    // A client may make up any method, and each would be a series of its own.
+    if matches!(method, Method::GET | Method::POST | Method::PUT | Method::PATCH | Method::DELETE) {
+        let labels = [("route", format!("{method} {}", route.as_str())), ("status", response.status().as_str().into())];
+        metrics::histogram!("banyan_http_request_seconds", &labels).record(began.elapsed());
+    }
+    response
+}

@@ -1,0 +1,21 @@
+//! Every integration test, in one binary: real processes, on one real Postgres.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod checkout;
+
+use std::sync::Arc;
+
+use banyan_testkit::{Database, Server};
+
+const BANYAN: &str = env!("CARGO_BIN_EXE_banyan");
+
+/// A monolith on a new database, not yet started.
+async fn server() -> Server {
+    Server::new(BANYAN, Some(Arc::new(Database::new().await)))
+}
+
+/// A running monolith with an empty shop.
+async fn shop() -> Server {
+    server().await.started().await
+}
