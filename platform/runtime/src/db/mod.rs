@@ -48,7 +48,7 @@ struct Inner {
 
 /// Settings of every pooled connection. They are connect options because a `SET` can be undone.
 const SESSION: [(&str, &str); 7] = [
-    ("default_transaction_isolation", r"read\ committed"),
+    ("default_transaction_isolation", "read committed"),
     // Evicts a frozen process, whose locks would stop every other.
     ("idle_in_transaction_session_timeout", "5s"),
     // Statements here find their rows by key. They are planned once, and a plan made while a

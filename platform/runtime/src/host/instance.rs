@@ -73,6 +73,7 @@ impl Instance {
 
     pub(super) async fn open(&self, migrations: &Migrator) -> anyhow::Result<()> {
         self.db.migrate(migrations).await?;
+        self.db.ping().await?;
         if !self.description.events.is_empty() {
             let (announcer, listener) = (self.db.clone(), self.db.clone());
             let workers = [
