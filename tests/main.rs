@@ -2,7 +2,17 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod access;
+mod boundaries;
+mod catalog;
 mod checkout;
+mod contracts;
+mod events;
+mod input;
+mod lifecycle;
+mod proxy;
+mod saga;
+mod stock;
 
 use std::sync::Arc;
 
