@@ -6,6 +6,8 @@
 mod books;
 mod client;
 mod database;
+mod interposer;
+mod orders;
 mod server;
 mod traffic;
 
@@ -15,6 +17,8 @@ use tokio::time::{Instant, sleep};
 
 pub use crate::client::{Call, Client, Reply, customer_token, order_body, product_path, stock_path};
 pub use crate::database::Database;
+pub use crate::interposer::{Fault, Interposer};
+pub use crate::orders::{at_once, id_of};
 pub use crate::server::{Server, free_port};
 pub use crate::traffic::{Outcome, Traffic};
 

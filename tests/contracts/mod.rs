@@ -1,0 +1,4 @@
+//! A module behaves the same in this process and in another.
+
+mod apis;
+mod flags;
