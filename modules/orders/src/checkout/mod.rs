@@ -6,6 +6,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use banyan_orders_api::Reason;
@@ -61,32 +62,31 @@ impl Checkout {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Deadlines {
-    stock_seconds: u32,
-    payment_seconds: u32,
-    shipment_seconds: u32,
+    stock_seconds: NonZeroU32,
+    payment_seconds: NonZeroU32,
+    shipment_seconds: NonZeroU32,
     /// How long the buyer has for 3-D Secure. The order holds its stock meanwhile.
-    action_seconds: u32,
+    action_seconds: NonZeroU32,
 }
 
 impl Default for Deadlines {
     fn default() -> Self {
-        Self { stock_seconds: 30, payment_seconds: 30, shipment_seconds: 300, action_seconds: 900 }
+        let [stock_seconds, payment_seconds, shipment_seconds, action_seconds] =
+            [30, 30, 300, 900].map(|seconds| NonZeroU32::new(seconds).expect("it is not zero"));
+        Self { stock_seconds, payment_seconds, shipment_seconds, action_seconds }
     }
 }
 
 impl Deadlines {
     /// An undo has none: it is tried until it succeeds.
-    fn of(&self, step: Step) -> Option<Duration> {
-        let seconds = match step {
+    fn of(&self, checkout: &Checkout) -> Option<Duration> {
+        let seconds = match checkout.progress.step {
             Step::Reserve => self.stock_seconds,
+            Step::Charge if checkout.action.is_some() => self.action_seconds,
             Step::Charge => self.payment_seconds,
             Step::RequestShipment => self.shipment_seconds,
             Step::Release | Step::Refund => return None,
         };
-        Some(Duration::from_secs(seconds.into()))
-    }
-
-    fn of_action(&self) -> Duration {
-        Duration::from_secs(self.action_seconds.into())
+        Some(Duration::from_secs(seconds.get().into()))
     }
 }

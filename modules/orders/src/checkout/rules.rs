@@ -60,7 +60,7 @@ impl Aggregate {
             }
 
             (_, Outcome::NeedsBuyer(action)) => {
-                self.wait_for_buyer(action, attempt);
+                self.wait_for_buyer(action, now);
                 self.try_later(attempt)
             }
             (_, Outcome::Unknown(error)) => {
@@ -110,8 +110,9 @@ impl Aggregate {
     }
 
     fn try_later(&mut self, Attempt { began, ended, deadlines }: Attempt) -> Then {
+        let patience = deadlines.of(self.running());
         let progress = &mut self.running().progress;
-        match (progress.retry(deadlines.of(progress.step), began, ended), progress.step) {
+        match (progress.retry(patience, began, ended), progress.step) {
             (Retry::Later, _) => {}
             // The order is paid for and its stock is held: that is worth a person's attention.
             (Retry::NoMore, RequestShipment) => _ = self.note(Happening::Stuck, ended),
@@ -129,11 +130,12 @@ impl Aggregate {
         }
     }
 
-    fn wait_for_buyer(&mut self, action: String, attempt: Attempt) {
+    fn wait_for_buyer(&mut self, action: String, now: Time) {
         if self.running().action.replace(action).is_none() {
-            self.running().progress.deadline = Some(attempt.ended + attempt.deadlines.of_action());
+            // The buyer's time starts afresh.
+            self.running().progress.deadline = None;
             self.order.status = OrderStatus::RequiresAction;
-            self.note(Happening::PaymentRequiresAction, attempt.ended);
+            self.note(Happening::PaymentRequiresAction, now);
         }
     }
 

@@ -151,3 +151,17 @@ fn a_buyer_has_15_minutes_to_act() {
     order.advance(Outcome::Done, attempt(900));
     assert_eq!((order.order.status, order.order.reason), (Rejected, Some(Reason::TimedOut)));
 }
+
+#[test]
+fn a_retry_by_staff_does_not_cut_the_buyers_time_short() {
+    let needs_buyer = || Outcome::NeedsBuyer("secret".to_owned());
+    for first_attempt in [needs_buyer(), unknown()] {
+        let mut order = placed(100);
+        order.advance(Outcome::Done, attempt(0));
+        order.advance(needs_buyer(), attempt(0));
+        order.retry(act(attempt(10).began)).unwrap();
+        order.advance(first_attempt, attempt(10));
+        order.advance(needs_buyer(), attempt(899));
+        assert_eq!(order.order.status, RequiresAction);
+    }
+}
