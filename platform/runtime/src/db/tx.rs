@@ -63,6 +63,12 @@ impl Tx {
         Ok(Savepoint { entries: self.outbox.mark(), after_commit: self.after_commit.len() })
     }
 
+    /// Fails now if the commit would: after an ignored error, or on a deferred constraint.
+    pub(crate) async fn check(&mut self) -> Result<()> {
+        sqlx::raw_sql("SAVEPOINT trial; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO trial").execute(self.conn()).await?;
+        Ok(())
+    }
+
     pub(crate) async fn keep(&mut self, _: Savepoint) -> Result<()> {
         sqlx::raw_sql("RELEASE part").execute(self.conn()).await?;
         Ok(())

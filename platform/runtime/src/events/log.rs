@@ -74,9 +74,10 @@ impl Log {
 
         let Some((first, last)) = entries.first().zip(entries.last()) else {
             let gap = self.gap(*after).await?;
-            // An empty log has no entry to stand on, and its first event may have come since.
-            let at_start = after.position == 0 && gap.oldest.position == 0;
-            return Ok(if at_start { Ok(Page { events: Vec::new(), next: *after, head: 0 }) } else { Err(gap) });
+            // A log that is new or wholly pruned has no entry to stand on, and one may have come since.
+            let at_start = after.position == gap.oldest.position;
+            let empty = Page { events: Vec::new(), next: *after, head: after.position };
+            return Ok(if at_start { Ok(empty) } else { Err(gap) });
         };
         let continues = match after.entry {
             Some(id) if first.position == after.position => first.id == id,

@@ -71,7 +71,11 @@ impl Subscription {
     /// Runs the handler. If it fails, what it did is undone and the transaction can go on.
     pub(super) async fn attempt(&self, tx: &mut Tx, events: &[&Envelope]) -> Result<Result<()>> {
         let savepoint = tx.savepoint().await?;
-        match (self.handle)(tx, events).await {
+        let handled = async {
+            (self.handle)(tx, events).await?;
+            tx.check().await
+        };
+        match handled.await {
             Ok(()) => tx.keep(savepoint).await.map(Ok),
             Err(error) if error.is_outage() => Err(error),
             Err(error) => tx.undo(savepoint).await.map(|()| Err(error)),
