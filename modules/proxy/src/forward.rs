@@ -20,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const FORWARDED: HeaderName = HeaderName::from_static("banyan-forwarded");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// Headers that belong to one connection. `Expect` has been answered by this server.
@@ -69,6 +70,8 @@ impl Forwarder {
         if let Some(host) = headers.remove(header::HOST) {
             headers.insert(FORWARDED_HOST, host);
         }
+        // Banyan itself listens on plain HTTP; whatever ends TLS in front of it has said so.
+        headers.entry(FORWARDED_PROTO).or_insert(HeaderValue::from_static("http"));
         let earlier = headers.get_all(FORWARDED_FOR).iter().filter_map(|value| value.to_str().ok());
         let chain = earlier.fold(String::new(), |chain, hop| chain + hop + ", ") + &client.to_string();
         headers.insert(FORWARDED_FOR, chain.try_into().map_err(Error::fault)?);
