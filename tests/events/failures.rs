@@ -78,3 +78,24 @@ async fn hops_are_counted_and_a_loop_is_parked() {
     assert_eq!(bus.seen(1).await, [15]);
     assert!(bus.parked().await[0]["error"].as_str().unwrap().contains("loop"));
 }
+
+#[tokio::test]
+async fn a_batch_that_times_out_goes_through_in_parts() {
+    let database = Database::new().await;
+    after_writing(|notes| if notes.len() > 3 { Err(Error::timed_out("the database")) } else { Ok(()) });
+    let bus = Replica::running(&database).await;
+    bus.publish(&Vec::from_iter((0..10).map(|n| ("a", n)))).await;
+    assert_eq!(bus.seen(10).await, Vec::from_iter(0..10));
+}
+
+#[tokio::test]
+async fn a_key_that_postgres_cannot_store_or_index_holds_up_no_other() {
+    let database = Database::new().await;
+    after_writing(|notes| if notes.iter().any(|note| note.data.n == 2) { Err(Error::fault("two")) } else { Ok(()) });
+    let bus = Replica::running(&database).await;
+    let mut dice = fastrand::Rng::with_seed(1);
+    let long: String = (0..9_000).map(|_| dice.alphanumeric()).collect();
+    bus.publish(&[("a\0b", 1), (&long, 2), (&long, 3), ("c", 4)]).await;
+    assert_eq!(bus.seen(1).await, [4]);
+    assert_eq!(bus.parked().await.len(), 3);
+}

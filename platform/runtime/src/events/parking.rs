@@ -12,6 +12,8 @@ use super::Envelope;
 use crate::db::{Db, Tx, column, json};
 use crate::{Result, Time};
 
+const KEY_BYTES: usize = 2_000;
+
 /// The events of a delivery that were not handled, by id: each with its error, or with none if it
 /// only waits behind another.
 pub(super) type Held = HashMap<Uuid, Option<String>>;
@@ -29,6 +31,12 @@ pub(super) struct ParkedEvent {
     event: Json<Envelope>,
 }
 
+/// As much of the subject as Postgres can index. Subjects that share it only wait for each other.
+pub(super) fn key_of(event: &Envelope) -> &str {
+    let text = event.subject.split('\0').next().unwrap_or_default();
+    &text[..text.floor_char_boundary(KEY_BYTES)]
+}
+
 pub(super) async fn blocked_keys(tx: &mut Tx, subscription: &str, events: &[Envelope]) -> Result<HashSet<String>> {
     // The first test is made once, and spares a probe for each event while nothing is parked.
     let keys = sqlx::query_scalar!(
@@ -36,7 +44,7 @@ pub(super) async fn blocked_keys(tx: &mut Tx, subscription: &str, events: &[Enve
            WHERE EXISTS (SELECT FROM parked_events WHERE subscription = $1)
              AND EXISTS (SELECT FROM parked_events WHERE subscription = $1 AND key = subject)"#,
         subscription,
-        &column(events, |event| event.subject.as_str()) as _,
+        &column(events, key_of) as _,
     );
     Ok(keys.fetch_all(tx.conn()).await?.into_iter().collect())
 }
@@ -50,7 +58,7 @@ pub(super) async fn park(tx: &mut Tx, subscription: &str, events: &[Envelope], h
         "INSERT INTO parked_events (subscription, key, event, error)
          SELECT $1, key, event::json, error FROM unnest($2::text[], $3::text[], $4::text[]) AS parked (key, event, error)",
         subscription,
-        &column(parked(), |event| event.subject.as_str()) as _,
+        &column(parked(), key_of) as _,
         &column(parked(), json),
         &column(parked(), |event| error_of(event, held)) as _,
     )

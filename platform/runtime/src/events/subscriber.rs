@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::parking::{self, Held};
+use super::parking::{self, Held, key_of};
 use super::{Cursor, Envelope, Subscription};
 use crate::db::Tx;
 use crate::{Error, Result};
@@ -70,21 +70,23 @@ impl Subscription {
     }
 
     /// Handles all the events that it can, in order, halving a group that fails until the event
-    /// at fault stands alone. That event blocks its key. An outage ends the delivery instead.
+    /// at fault stands alone. That event blocks its key. An outage ends the delivery instead,
+    /// but only then, since a group may have timed out for its size.
     async fn deliver(&self, tx: &mut Tx, events: &[Envelope], mut blocked: HashSet<String>) -> Result<Held> {
         let mut held = Held::new();
         let mut groups = vec![(events.iter().collect::<Vec<_>>(), 1)];
         while let Some((mut group, tries)) = groups.pop() {
-            held.extend(group.extract_if(.., |event| blocked.contains(&event.subject)).map(|event| (event.id, None)));
+            held.extend(group.extract_if(.., |event| blocked.contains(key_of(event))).map(|event| (event.id, None)));
             if group.is_empty() {
                 continue;
             }
             let Err(error) = self.attempt(tx, &group).await? else { continue };
             match group[..] {
+                [_] if error.is_outage() => return Err(error),
                 [_] if tries < TRIES => groups.push((group, tries + 1)),
                 [event] => {
                     tracing::error!(subscription = self.name, event = %event.id, %error, "an event is parked");
-                    blocked.insert(event.subject.clone());
+                    blocked.insert(key_of(event).to_owned());
                     held.insert(event.id, Some(error.to_string()));
                 }
                 _ => {

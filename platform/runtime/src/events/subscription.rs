@@ -77,7 +77,6 @@ impl Subscription {
         };
         match handled.await {
             Ok(()) => tx.keep(savepoint).await.map(Ok),
-            Err(error) if error.is_outage() => Err(error),
             Err(error) => tx.undo(savepoint).await.map(|()| Err(error)),
         }
     }
