@@ -1,0 +1,27 @@
+//! One file a group of measures. To add one, write `async fn run(&Lab) -> Vec<Row>` and list it here.
+
+mod checkouts;
+mod events;
+mod footprint;
+mod latency;
+mod proxy;
+mod reads;
+
+use futures_util::future::LocalBoxFuture;
+
+use crate::lab::Lab;
+use crate::report::Row;
+
+type Run = fn(&Lab) -> LocalBoxFuture<'_, Vec<Row>>;
+
+pub(crate) const GROUPS: &[(&str, Run)] = &[
+    ("checkouts", |lab| Box::pin(checkouts::against_baselines(lab))),
+    ("spread", |lab| Box::pin(checkouts::spread(lab))),
+    ("sizes", |lab| Box::pin(checkouts::sizes(lab))),
+    ("latency", |lab| Box::pin(latency::run(lab))),
+    ("large-orders", |lab| Box::pin(latency::large_orders(lab))),
+    ("reads", |lab| Box::pin(reads::run(lab))),
+    ("proxy", |lab| Box::pin(proxy::run(lab))),
+    ("events", |lab| Box::pin(events::run(lab))),
+    ("footprint", |lab| Box::pin(footprint::run(lab))),
+];
