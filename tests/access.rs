@@ -2,22 +2,14 @@
 
 use banyan_testkit::{ADMIN_KEY, JWT_SECRET, SERVICE_TOKEN, at_once, customer_token, id_of};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, get_current_timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{server, shop};
 
-/// Who may use an operation. Whatever is not named here is for staff alone.
-fn holders(method: &str, path: &str) -> &'static [&'static str] {
-    match (method, path) {
-        (_, _) if path.starts_with("/internal/") => &["service"],
-        ("get", "/healthz" | "/readyz" | "/v1/catalog/products" | "/v1/catalog/products/{sku}") => {
-            &["nobody", "customer", "staff", "service"]
-        }
-        (_, "/v1/orders" | "/v1/orders/{id}" | "/v1/orders/{id}/history" | "/v1/orders/{id}/cancel") => {
-            &["customer", "staff"]
-        }
-        _ => &["staff"],
-    }
+/// Who the document says may use an operation. Its snapshot brings any change to that into review.
+fn is_named(operation: &Value, who: &str) -> bool {
+    let requirements = operation["security"].as_array().unwrap();
+    requirements.iter().any(|requirement| *requirement == json!({}) || requirement.get(who).is_some())
 }
 
 #[tokio::test]
@@ -27,7 +19,7 @@ async fn every_operation_is_closed_to_all_but_those_who_are_named() {
     let paths = document["paths"].as_object().unwrap();
     assert!(paths.contains_key("/v1/orders"));
     for (path, operations) in paths {
-        for method in operations.as_object().unwrap().keys() {
+        for (method, operation) in operations.as_object().unwrap() {
             let call = || shop.call(method.to_uppercase().parse().unwrap(), &path.replace(['{', '}'], ""));
             for (who, call, refusal) in [
                 ("nobody", call().anonymous(), 401),
@@ -36,7 +28,7 @@ async fn every_operation_is_closed_to_all_but_those_who_are_named() {
                 ("service", call().token(SERVICE_TOKEN), 403),
             ] {
                 let refused = Some(call.await.status).filter(|status| [401, 403].contains(status));
-                let due = (!holders(method, path).contains(&who)).then_some(refusal);
+                let due = (!is_named(operation, who)).then_some(refusal);
                 assert_eq!(refused, due, "{method} {path} as {who}");
             }
         }

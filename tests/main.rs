@@ -3,16 +3,28 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod access;
+mod audit;
 mod boundaries;
 mod catalog;
 mod checkout;
 mod contracts;
 mod events;
+mod extraction;
+mod identity;
 mod input;
+mod integrations;
 mod lifecycle;
+mod moves;
+mod orders;
+mod payments;
+mod pricing;
 mod proxy;
+mod resilience;
+mod returns;
 mod saga;
 mod stock;
+mod storefront;
+mod telemetry;
 
 use std::sync::Arc;
 

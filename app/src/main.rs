@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{demo, serve};
+use crate::commands::{audit, data, demo, doctor, export, import, migrate, serve, status};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -34,6 +34,20 @@ enum Command {
     Serve(serve::Args),
     /// Load a small catalogue, and show one order confirmed and one compensated
     Demo,
+    /// Show where each module runs, how its extraction is going, and what is next
+    Status(status::Args),
+    /// Move a module's data to another database
+    Data(data::Args),
+    /// Apply pending migrations, and do nothing else
+    Migrate(migrate::Args),
+    /// Import products, prices and stock from a file
+    Import(import::Args),
+    /// Export products or orders as CSV
+    Export(export::Args),
+    /// Check that orders, stock and money agree: exit 0 yes, 1 no, 2 unknown
+    Audit(audit::Args),
+    /// Check the configuration, and show which modules fail together
+    Doctor(doctor::Args),
 }
 
 #[tokio::main]
@@ -43,6 +57,13 @@ async fn main() -> ExitCode {
     let outcome = match command.unwrap_or_else(|| Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(source, args).await,
         Command::Demo => demo::run(source).await,
+        Command::Status(args) => status::run(source, args).await,
+        Command::Data(args) => data::run(source, args).await,
+        Command::Migrate(args) => migrate::run(source, args).await,
+        Command::Import(args) => import::run(source, args).await,
+        Command::Export(args) => export::run(source, args).await,
+        Command::Audit(args) => audit::run(source, args).await,
+        Command::Doctor(args) => doctor::run(source, args).await,
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("banyan: {error:#}");

@@ -1,5 +1,6 @@
 //! The state folder: what Banyan makes for itself where the configuration is silent.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use banyan_platform::db::Databases;
-use banyan_platform::http::Secrets;
+use banyan_platform::http::{Authenticator, CustomerKeys, CustomerTokens, Staff};
 use banyan_postgres::PrivatePostgres;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
@@ -37,18 +38,32 @@ impl State<'_> {
         self.config.server.state_dir.join(name)
     }
 
-    pub(crate) fn secrets(&self) -> anyhow::Result<Secrets> {
-        let auth = &self.config.auth;
-        let secrets = Secrets {
-            admin_key: self.admin_key()?,
-            jwt_secret: self.secret("jwt_secret", auth.jwt_secret.as_ref())?,
-            service_token: self.secret("service_token", auth.service_token.as_ref())?,
-        };
+    pub(crate) fn authenticator(&self) -> anyhow::Result<Authenticator> {
+        let (auth, service_token) = (&self.config.auth, self.service_token()?);
+        let mut staff = vec![(self.admin_key()?, Staff { name: "admin".to_owned(), modules: None, read_only: false })];
+        let mut used = HashSet::from([staff[0].0.expose_secret().to_owned()]);
         ensure!(
-            secrets.admin_key.expose_secret() != secrets.service_token.expose_secret(),
+            used.insert(service_token.expose_secret().to_owned()),
             "auth.service_token: must differ from auth.admin_key"
         );
-        Ok(secrets)
+        for (name, given) in &auth.staff {
+            let key = self.secret(&format!("staff.{name}.key"), Some(&given.key))?;
+            ensure!(
+                used.insert(key.expose_secret().to_owned()),
+                "auth.staff.{name}.key: must differ from every other key"
+            );
+            staff.push((key, Staff { name: name.clone(), modules: given.modules.clone(), read_only: given.read_only }));
+        }
+        let keys = match &auth.jwks_url {
+            Some(url) => CustomerKeys::Jwks(url.clone()),
+            None => CustomerKeys::Secret(self.secret("jwt_secret", auth.jwt_secret.as_ref())?),
+        };
+        let customers = CustomerTokens::new(keys, auth.issuer.as_deref(), auth.audience.as_deref())?;
+        Ok(Authenticator::new(staff, service_token, customers))
+    }
+
+    pub(crate) fn service_token(&self) -> anyhow::Result<SecretString> {
+        self.secret("service_token", self.config.auth.service_token.as_ref())
     }
 
     pub(crate) fn admin_key(&self) -> anyhow::Result<SecretString> {

@@ -2,10 +2,15 @@
 
 mod checkouts;
 mod events;
+mod extraction;
 mod footprint;
+mod imports;
 mod latency;
+mod moves;
+mod pricing;
 mod proxy;
 mod reads;
+mod storefront;
 
 use futures_util::future::LocalBoxFuture;
 
@@ -24,4 +29,9 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("proxy", |lab| Box::pin(proxy::run(lab))),
     ("events", |lab| Box::pin(events::run(lab))),
     ("footprint", |lab| Box::pin(footprint::run(lab))),
+    ("extraction", |lab| Box::pin(extraction::run(lab))),
+    ("moves", |lab| Box::pin(moves::run(lab))),
+    ("pricing", |lab| Box::pin(pricing::run(lab))),
+    ("storefront", |lab| Box::pin(storefront::run(lab))),
+    ("imports", |lab| Box::pin(imports::run(lab))),
 ];

@@ -7,10 +7,13 @@ CREATE TABLE products (
     deleted boolean NOT NULL,
     title text NOT NULL,
     prices json NOT NULL,
+    tax_class text,
+    weight_grams bigint,
     brand text,
     category text,
     variant_group text COLLATE "C",
     variant_options json,
+    image_url text,
     description text
 );
 CREATE INDEX ON products (variant_group, sku) WHERE variant_group IS NOT NULL;

@@ -11,3 +11,5 @@ pub static CATALOG: Migrator = migrate!("./catalog");
 pub static ORDERS: Migrator = migrate!("./orders");
 pub static PAYMENTS: Migrator = migrate!("./payments");
 pub static WAREHOUSE: Migrator = migrate!("./warehouse");
+pub static STOREFRONT: Migrator = migrate!("./storefront");
+pub static INTEGRATIONS: Migrator = migrate!("./integrations");

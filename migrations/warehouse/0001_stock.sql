@@ -4,7 +4,8 @@ CREATE TABLE stock (
     on_hand bigint NOT NULL,
     reserved bigint NOT NULL,
     version bigint NOT NULL,
-    CONSTRAINT never_oversold CHECK (reserved BETWEEN 0 AND on_hand)
+    policy text NOT NULL DEFAULT 'tracked',
+    CONSTRAINT never_oversold CHECK (on_hand >= 0 AND reserved >= 0 AND (reserved <= on_hand OR policy <> 'tracked'))
 ) WITH (fillfactor = 50);
 
 -- Each change of `on_hand` by staff. `idempotency_key` is null for a count, which is safe to repeat.

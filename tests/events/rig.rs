@@ -10,7 +10,7 @@ use banyan_platform::api::Peer;
 use banyan_platform::db::{Databases, Db, PoolLimits, Tx, column};
 use banyan_platform::events::{Change, Cursor, Delivery, Feed, Page, Read};
 use banyan_platform::host::{Environment, Host, Instance, Placement};
-use banyan_platform::http::Caller;
+use banyan_platform::http::{Caller, Staff};
 use banyan_platform::{Module, Result, Trace};
 use banyan_testkit::{Client, Database, SERVICE_TOKEN, eventually};
 use serde::{Deserialize, Serialize};
@@ -111,9 +111,9 @@ impl Replica {
                 instance.serve(request).await
             })
         };
-        let router = Router::new()
-            .route("/internal/writer/events", served(&writer, Caller::Service))
-            .fallback_service(served(&reader, Caller::Staff("admin".into())));
+        let router = Router::new().route("/internal/writer/events", served(&writer, Caller::Service)).fallback_service(
+            served(&reader, Caller::Staff(Staff { name: "admin".into(), modules: None, read_only: false }.into())),
+        );
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let http = Client::new(&format!("http://{}", socket.local_addr().unwrap()));
         let _server = AbortOnDropHandle::new(tokio::spawn(async { axum::serve(socket, router).await.unwrap() }));

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use banyan_platform::outbound::http_client;
 use reqwest::{Method, RequestBuilder};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -25,7 +26,7 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(url: &str, admin_key: SecretString) -> anyhow::Result<Self> {
-        let mut http = reqwest::Client::builder().no_proxy().read_timeout(Duration::from_secs(90));
+        let mut http = http_client().read_timeout(Duration::from_secs(90));
         if url.starts_with("http:") {
             // So that the machine needs no certificates.
             http = http.tls_certs_only([]);

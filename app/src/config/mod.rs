@@ -1,6 +1,10 @@
 //! The configuration: its keys, their defaults and their rules. `docs/configuration.md` explains each.
 
+mod auth;
+mod limits;
+mod postgres;
 mod source;
+mod telemetry;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -13,7 +17,11 @@ use banyan_proxy::{Mode, Route, Routing};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+pub(crate) use self::auth::Auth;
+pub(crate) use self::limits::Limits;
+use self::postgres::Postgres;
 pub(crate) use self::source::Source;
+pub(crate) use self::telemetry::Telemetry;
 use crate::modules;
 
 #[derive(Clone, Default, Deserialize)]
@@ -25,6 +33,7 @@ pub(crate) struct Config {
     pub postgres: Postgres,
     pub auth: Auth,
     pub limits: Limits,
+    pub telemetry: Telemetry,
     pub events: Events,
     pub modules: BTreeMap<String, ModuleConfig>,
     /// The sections that are named after a module, which that module reads.
@@ -60,40 +69,6 @@ impl Server {
     }
 }
 
-#[derive(Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Postgres {
-    pub role_prefix: String,
-    pub pool_size: u16,
-    pub statement_timeout_seconds: u16,
-}
-
-impl Default for Postgres {
-    fn default() -> Self {
-        Self { role_prefix: "banyan_".to_owned(), pool_size: 5, statement_timeout_seconds: 10 }
-    }
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Auth {
-    pub admin_key: Option<SecretString>,
-    pub jwt_secret: Option<SecretString>,
-    pub service_token: Option<SecretString>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
-    pub requests_per_second: u32,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { requests_per_second: 50 }
-    }
-}
-
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Events {
@@ -112,6 +87,8 @@ pub(crate) struct ModuleConfig {
 impl Config {
     fn check(&self) -> anyhow::Result<()> {
         self.routing()?;
+        self.auth.check()?;
+        self.telemetry.check()?;
         let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
         let prefix = &self.postgres.role_prefix;
         ensure!(

@@ -3,7 +3,6 @@
 mod edge;
 mod listener;
 mod openapi;
-mod rate_limit;
 mod system;
 
 use std::net::SocketAddr;
@@ -12,7 +11,6 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use banyan_platform::host::{Environment, Host};
-use banyan_platform::http::Authenticator;
 use banyan_postgres::PrivatePostgres;
 use banyan_proxy::{Proxy, Routing};
 use tokio::net::TcpListener;
@@ -22,11 +20,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::edge::Edge;
-use self::rate_limit::RateLimit;
 use crate::config::Config;
 use crate::modules::{self, MODULES};
 use crate::state::{IfMissing, State};
-use crate::telemetry;
+use crate::telemetry::{self, Traces};
 
 pub(crate) struct Server {
     pub address: SocketAddr,
@@ -34,13 +31,14 @@ pub(crate) struct Server {
     host: Arc<Host>,
     closing: CancellationToken,
     listener: JoinHandle<()>,
+    _traces: Option<Traces>,
     _postgres: Option<AbortOnDropHandle<()>>,
 }
 
 impl Server {
     /// Returns once it is ready.
     pub(crate) async fn start(config: Config, routing: &Routing, if_missing: IfMissing) -> anyhow::Result<Self> {
-        let metrics = telemetry::start()?;
+        let (metrics, _traces) = telemetry::start(&config.telemetry)?;
         let listen = config.server.listen;
         let socket = TcpListener::bind(listen).await;
         let socket =
@@ -48,7 +46,7 @@ impl Server {
         let address = socket.local_addr()?;
 
         let state = State { config: &config, if_missing };
-        let secrets = state.secrets()?;
+        let authenticator = Arc::new(state.authenticator()?);
         let (databases, postgres) = block_in_place(|| state.databases())?;
         let (pools, settings, exposed) = (config.pools(), config.settings.clone(), config.server.is_exposed());
         let host = Arc::new(Host::new(MODULES, Environment { databases, pools, settings, exposed }));
@@ -60,20 +58,18 @@ impl Server {
             );
         }
 
-        let proxy = Proxy::new(Arc::clone(&host), secrets.service_token.clone());
-        let edge = Arc::new(Edge {
-            authenticator: Authenticator::new(&secrets)?,
-            rate_limit: RateLimit::new(config.limits.requests_per_second),
-            system: system::routes(Arc::clone(&host), metrics),
-            proxy,
-        });
+        let proxy = Arc::new(Proxy::new(Arc::clone(&host), state.service_token()?)?);
+        let system = system::routes(Arc::clone(&host), metrics);
+        let edge = Arc::new(Edge::new(Arc::clone(&host), authenticator, Arc::clone(&proxy), system));
+        edge.check_limits(&config.limits)?;
+        edge.set_limits(&config.limits);
         // Probes are answered while migrations run.
         let closing = CancellationToken::new();
         let listener = tokio::spawn(listener::serve(socket, Arc::clone(&edge), closing.clone()));
-        edge.proxy.apply(routing).await?;
+        proxy.apply(routing).await?;
 
         let _postgres = postgres.map(|postgres| AbortOnDropHandle::new(tokio::spawn(keep_running(postgres))));
-        Ok(Self { address, config, host, closing, listener, _postgres })
+        Ok(Self { address, config, host, closing, listener, _traces, _postgres })
     }
 
     /// Takes no new work, and gives what is in flight time to finish. What does not is in the

@@ -8,15 +8,15 @@ mod store;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use banyan_catalog_api::{CatalogApi, EVENTS, NotForSale, Offer, Product};
-use banyan_platform::api::{Answers, Batch};
+use banyan_catalog_api::{CatalogApi, EVENTS, NotForSale, NotPatched, Offer, Patch, Patched, Product};
+use banyan_platform::api::{Answers, Batch, Scan, one_by_one};
 use banyan_platform::batch::Batcher;
 use banyan_platform::db::Db;
-use banyan_platform::http::Access;
+use banyan_platform::http::{Access, IfMatch};
 use banyan_platform::{Module, Result, Traced, Wiring};
 use banyan_types::Sku;
 
-use crate::edits::{Edit, Edited};
+use crate::edits::{Action, Edit, Edited};
 
 pub const MODULE: Module = Module { name: "catalog", migrations: &banyan_migrations::CATALOG, wire };
 
@@ -45,5 +45,19 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
 impl CatalogApi for Catalog {
     async fn offers(&self, batch: Batch<Sku>) -> Answers<Offer, NotForSale> {
         self.offers.answer(batch).await
+    }
+
+    async fn products(&self, batch: Batch<Scan<Sku>>) -> Answers<Vec<Product>> {
+        one_by_one(batch, async |scan| store::list(&self.db, None, true, scan.after.as_ref(), scan.rows()).await).await
+    }
+
+    async fn patch(&self, batch: Batch<Patch>) -> Answers<Patched, NotPatched> {
+        let edit = |Traced { trace, item: Patch { sku, fields, dry_run } }| {
+            trace.with(Edit { sku, if_match: IfMatch::Always, action: Action::Patch { fields, dry_run } })
+        };
+        let edited = self.edits.answer(batch.into_iter().map(edit).collect()).await.into_iter();
+        edited
+            .map(|answer| answer.map(|edited| edited.outcome, |error| NotPatched { reason: error.to_string() }))
+            .collect()
     }
 }

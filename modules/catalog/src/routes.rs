@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use banyan_catalog_api::Product;
+use banyan_catalog_api::{Patched, Product};
 use banyan_platform::http::{Caller, IfMatch, Json, List, Paging, Path, Query, Versioned};
 use banyan_platform::{Error, Result, Trace};
 use banyan_types::Sku;
@@ -11,7 +11,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::edits::Edit;
+use crate::edits::{Action, Edit};
 use crate::product::ProductDraft;
 use crate::{Catalog, store};
 
@@ -69,10 +69,13 @@ async fn put_product(
     if_match: IfMatch,
     Json(draft): Json<ProductDraft>,
 ) -> Result<(StatusCode, Versioned<Product>)> {
-    let product = Some(draft.into_product(sku.clone())?);
-    let edited = catalog.edits.submit(trace.with(Edit { sku, if_match, product })).await??;
+    let action = Action::Put(draft.into_product(sku.clone())?);
+    let edited = catalog.edits.submit(trace.with(Edit { sku, if_match, action })).await??;
     let product = edited.product.expect("a product that was put is there");
-    Ok((if edited.existed { StatusCode::OK } else { StatusCode::CREATED }, Versioned(product.version, product)))
+    Ok((
+        if edited.outcome == Patched::Created { StatusCode::CREATED } else { StatusCode::OK },
+        Versioned(product.version, product),
+    ))
 }
 
 /// Delete a product
@@ -85,6 +88,6 @@ async fn delete_product(
     Path(sku): Path<Sku>,
     if_match: IfMatch,
 ) -> Result<StatusCode> {
-    catalog.edits.submit(trace.with(Edit { sku, if_match, product: None })).await??;
+    catalog.edits.submit(trace.with(Edit { sku, if_match, action: Action::Delete })).await??;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use banyan_catalog_api::{Description, Label, NotForSale, Offer, Product, Variant};
+use banyan_catalog_api::{Description, Label, Link, NotForSale, Offer, Product, Variant};
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::{Result, Traced};
 use banyan_types::{Money, Sku, Title};
@@ -23,18 +23,37 @@ struct Row {
     variant_group: Option<Sku>,
     variant_options: Option<Json<BTreeMap<Label, Label>>>,
     description: Option<Description>,
+    image_url: Option<Link>,
+    tax_class: Option<Label>,
+    weight_grams: Option<i64>,
 }
 
 impl From<Row> for Entry {
     fn from(row: Row) -> Self {
-        let Row { sku, version, active, deleted, title, prices: Json(prices), brand, category, description, .. } = row;
+        let Row { sku, version, active, title, brand, category, description, image_url, tax_class, .. } = row;
         let variant =
             row.variant_group.zip(row.variant_options).map(|(group, Json(options))| Variant { group, options });
-        Self {
-            product: Product { sku, title, prices, description, brand, category, variant, active, version },
-            deleted,
-        }
+        let (prices, weight_grams) = (row.prices.0, grams(row.weight_grams));
+        let product = Product {
+            sku,
+            title,
+            prices,
+            description,
+            brand,
+            category,
+            variant,
+            image_url,
+            tax_class,
+            weight_grams,
+            active,
+            version,
+        };
+        Self { product, deleted: row.deleted }
     }
+}
+
+fn grams(stored: Option<i64>) -> Option<u32> {
+    stored?.try_into().ok()
 }
 
 pub(crate) async fn entries(db: impl PgExecutor<'_>, skus: &[&Sku]) -> Result<HashMap<Sku, Entry>> {
@@ -49,10 +68,13 @@ pub(crate) async fn products(db: &Db, skus: &[Sku]) -> Result<Vec<Option<Product
 
 pub(crate) async fn offers(db: &Db, skus: &[Traced<Sku>]) -> Result<Vec<Result<Offer, NotForSale>>> {
     let rows = sqlx::query!(
-        "SELECT sku, title, prices, version FROM products WHERE sku = ANY($1) AND active",
+        "SELECT sku, title, prices, tax_class, weight_grams, version FROM products WHERE sku = ANY($1) AND active",
         &column(skus, |sku| &sku.item) as _
     );
-    let offer = rows.map(|row| (row.sku, Offer { title: row.title, prices: row.prices.0, version: row.version }));
+    let offer = rows.map(|row| {
+        let (prices, weight_grams) = (row.prices.0, grams(row.weight_grams));
+        (row.sku, Offer { title: row.title, prices, tax_class: row.tax_class, weight_grams, version: row.version })
+    });
     let offers: HashMap<_, _> = offer.fetch_all(db).await?.into_iter().collect();
     Ok(column(skus, |sku| offers.get(&sku.item).cloned().ok_or(NotForSale {})))
 }
@@ -99,13 +121,16 @@ pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {
     let products = column(entries, |entry| &entry.product);
     sqlx::query!(
         "INSERT INTO products (sku, version, active, deleted, title, prices, brand, category, variant_group,
-                               variant_options, description)
+                               variant_options, description, image_url, tax_class, weight_grams)
          SELECT * FROM unnest($1::text[], $2::bigint[], $3::bool[], $4::bool[], $5::text[], $6::text[]::json[],
-                              $7::text[], $8::text[], $9::text[], $10::text[]::json[], $11::text[])
+                              $7::text[], $8::text[], $9::text[], $10::text[]::json[], $11::text[], $12::text[],
+                              $13::text[], $14::bigint[])
          ON CONFLICT (sku) DO UPDATE
-         SET (version, active, deleted, title, prices, brand, category, variant_group, variant_options, description)
+         SET (version, active, deleted, title, prices, brand, category, variant_group, variant_options, description,
+              image_url, tax_class, weight_grams)
            = (excluded.version, excluded.active, excluded.deleted, excluded.title, excluded.prices, excluded.brand,
-              excluded.category, excluded.variant_group, excluded.variant_options, excluded.description)",
+              excluded.category, excluded.variant_group, excluded.variant_options, excluded.description,
+              excluded.image_url, excluded.tax_class, excluded.weight_grams)",
         &column(&products, |product| &product.sku) as _,
         &column(&products, |product| product.version),
         &column(&products, |product| product.active),
@@ -117,6 +142,9 @@ pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {
         &column(&products, |product| product.variant.as_ref().map(|variant| &variant.group)) as _,
         &column(&products, |product| product.variant.as_ref().map(|variant| json(&variant.options))) as _,
         &column(&products, |product| product.description.as_ref()) as _,
+        &column(&products, |product| product.image_url.as_ref()) as _,
+        &column(&products, |product| product.tax_class.as_ref()) as _,
+        &column(&products, |product| product.weight_grams.map(i64::from)) as _,
     )
     .execute(tx.conn())
     .await?;

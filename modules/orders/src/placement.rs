@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use axum::http::StatusCode;
 use banyan_platform::db::{Db, Tx, column};
 use banyan_platform::http::{Caller, IdempotencyKey, digest};
 use banyan_platform::{Error, Result, Traced, now};
@@ -43,6 +44,7 @@ impl Placement {
     pub(crate) fn new(request: OrderRequest, by: Caller, key: IdempotencyKey) -> Result<Self> {
         pricing::check_size(&request.lines)?;
         let customer = match (&by, &request.customer_id) {
+            (Caller::Guest(_), _) => return Err(Error::new(StatusCode::FORBIDDEN, "guest checkout is off")),
             (Caller::Customer(own), Some(given)) if given != own => {
                 return Err(Error::invalid("customer_id", "comes from your token; leave it out"));
             }

@@ -66,7 +66,9 @@ async fn list_orders(
     paging: Paging<OrderId>,
 ) -> Result<Json<List<Reply>>> {
     let selection = match (caller, customer_id) {
-        (Caller::Customer(customer), _) | (_, Some(customer)) => Selection::Customer(customer, status),
+        (Caller::Customer(customer) | Caller::Guest(customer), _) | (_, Some(customer)) => {
+            Selection::Customer(customer, status)
+        }
         (_, None) => status.map_or(Selection::All, Selection::Status),
     };
     let found = orders.desk.store.list(selection, paging.after.unwrap_or(OrderId::LAST), paging.fetch()).await?;
@@ -155,7 +157,7 @@ async fn retry_saga(
 
 /// Another customer's order is not found, so that its id gives nothing away.
 fn check_visible(order: &Aggregate, caller: &Caller) -> Result<()> {
-    let visible = caller.is_staff() || matches!(caller, Caller::Customer(id) if *id == order.order.customer_id);
+    let visible = caller.is_staff() || caller.customer() == Some(&order.order.customer_id);
     if visible { Ok(()) } else { Err(Error::not_found("order")) }
 }
 

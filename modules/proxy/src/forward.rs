@@ -10,7 +10,7 @@ use axum::http::{StatusCode, Version};
 use axum::response::Response;
 use banyan_platform::api::Peer;
 use banyan_platform::http::{Wait, digest};
-use banyan_platform::{Error, Result, Trace};
+use banyan_platform::{Error, Result, Trace, deadline};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
@@ -79,9 +79,8 @@ impl Forwarder {
             headers.insert(TRACEPARENT, trace.traceparent().try_into().map_err(Error::fault)?);
         }
 
-        let patience = PATIENCE + Wait::of(headers).0;
-        let reply = tokio::time::timeout(patience, peer.send(request)).await;
-        let mut response = reply.map_err(|_| Error::timed_out(peer.module()))??.map(Body::new);
+        let patience = deadline::remaining().unwrap_or(PATIENCE + Wait::of(headers).0);
+        let mut response = peer.forward(request, patience).await?.map(Body::new);
         let version = std::mem::replace(response.version_mut(), Version::HTTP_11);
         pass_on(response.headers_mut(), version);
         Ok(response)

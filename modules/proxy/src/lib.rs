@@ -24,11 +24,18 @@ pub struct Proxy {
     host: Arc<Host>,
     service_token: SecretString,
     forwarder: Forwarder,
+    /// The paths that modules own outside `/v1`.
+    prefixes: Vec<(&'static str, Arc<Slot>)>,
 }
 
 impl Proxy {
-    pub fn new(host: Arc<Host>, service_token: SecretString) -> Self {
-        Self { host, forwarder: Forwarder::new(&service_token), service_token }
+    pub fn new(host: Arc<Host>, service_token: SecretString) -> anyhow::Result<Self> {
+        let mut prefixes = Vec::new();
+        for slot in host.slots() {
+            prefixes
+                .extend(host.describe(slot.module())?.prefixes.into_iter().map(|prefix| (prefix, Arc::clone(slot))));
+        }
+        Ok(Self { host, forwarder: Forwarder::new(&service_token), service_token, prefixes })
     }
 
     pub fn forwarder(&self) -> &Forwarder {
@@ -56,8 +63,10 @@ impl Proxy {
 
     /// The module whose prefix the path has.
     pub fn owner(&self, path: &str) -> Option<&Arc<Slot>> {
-        let rest = path.strip_prefix("/v1/").or_else(|| path.strip_prefix("/internal/"))?;
-        self.host.slot(rest.split('/').next()?)
+        match path.strip_prefix("/v1/").or_else(|| path.strip_prefix("/internal/")) {
+            Some(rest) => self.host.slot(rest.split('/').next()?),
+            None => self.prefixes.iter().find(|(prefix, _)| path.starts_with(prefix)).map(|(_, slot)| slot),
+        }
     }
 
     pub async fn serve(&self, slot: &Slot, request: Request, client: IpAddr) -> Response {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use banyan_platform::db::{Db, Tx, column};
-use banyan_platform::http::{Caller, IdempotencyKey, IfMatch};
+use banyan_platform::http::{Caller, IdempotencyKey, IfMatch, digest};
 use banyan_platform::{Error, Result, Time, Traced, now};
 use banyan_types::{Sku, id, text};
-use banyan_warehouse_api::Stock;
+use banyan_warehouse_api::{Count, Counted, Policy, Restock, Stock, units_by_sku};
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -41,20 +41,41 @@ pub(crate) struct Adjust {
     pub amount: Amount,
     pub reason: Option<AdjustmentReason>,
     pub if_match: IfMatch,
-    pub by: Caller,
+    pub by: String,
+}
+
+impl From<Count> for Adjust {
+    fn from(Count { sku, on_hand, policy, by, dry_run }: Count) -> Self {
+        Self { sku, amount: Amount::To { on_hand, policy, dry_run }, reason: None, if_match: IfMatch::Always, by }
+    }
+}
+
+/// One adjustment a SKU, each under a key of its own, so that a repeat adds only what is missing.
+pub(crate) fn restocking(Restock { reference, items }: &Restock) -> impl Iterator<Item = Adjust> {
+    units_by_sku(items).into_iter().map(move |(sku, units)| Adjust {
+        sku: sku.clone(),
+        amount: Amount::By(units, IdempotencyKey(digest(&("restock", reference, sku)))),
+        reason: reference.parse().ok(),
+        if_match: IfMatch::Always,
+        by: Caller::Service.to_string(),
+    })
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Amount {
     /// A count, which is safe to repeat.
-    To(i64),
+    To {
+        on_hand: Option<i64>,
+        policy: Option<Policy>,
+        dry_run: bool,
+    },
     By(i64, IdempotencyKey),
 }
 
 impl Amount {
     fn key(self) -> Option<Uuid> {
         match self {
-            Self::To(_) => None,
+            Self::To { .. } => None,
             Self::By(_, key) => Some(key.0),
         }
     }
@@ -62,8 +83,8 @@ impl Amount {
 
 pub(crate) struct Adjusted {
     pub stock: Stock,
-    /// Whether this made the stock record, for a count, or the adjustment, for a delta.
-    pub created: bool,
+    /// `Created` is said of the stock record for a count, and of the adjustment for a delta.
+    pub outcome: Counted,
 }
 
 pub(crate) async fn adjust(db: &Db, batch: &[Traced<Adjust>]) -> Result<Vec<Result<Adjusted>>> {
@@ -96,32 +117,39 @@ impl Book {
             && let Some(first) = self.earlier.get(&key.0)
         {
             let same = (&first.sku, first.delta, &first.reason) == (sku, *delta, reason);
-            return same.then(|| Adjusted { stock: before.of(sku), created: false }).ok_or_else(IdempotencyKey::reused);
+            let repeated = Adjusted { stock: before.of(sku), outcome: Counted::Unchanged };
+            return same.then_some(repeated).ok_or_else(IdempotencyKey::reused);
         }
         if_match.check(level.map(|level| level.version))?;
-        let on_hand = match *amount {
-            Amount::To(count) => count,
-            Amount::By(delta, _) => {
-                before.on_hand.checked_add(delta).ok_or_else(|| Error::invalid("delta", "is too large"))?
-            }
+        let (on_hand, policy) = match *amount {
+            Amount::To { on_hand, policy, .. } => (on_hand.unwrap_or(before.on_hand), policy.unwrap_or(before.policy)),
+            Amount::By(delta, _) => (
+                before.on_hand.checked_add(delta).ok_or_else(|| Error::invalid("delta", "is too large"))?,
+                before.policy,
+            ),
         };
-        let after = self.shelves.set_on_hand(request.trace, sku, on_hand).map_err(Error::conflict)?;
-
-        let adjustment = Adjustment {
-            id: AdjustmentId::generate(),
-            sku: sku.clone(),
-            delta: on_hand - before.on_hand,
-            on_hand,
-            reason: reason.clone(),
-            actor: by.to_string(),
-            created_at: now(),
-            idempotency_key: amount.key(),
+        let after = before.counted(on_hand, policy).map_err(Error::conflict)?;
+        let outcome = match amount {
+            Amount::To { .. } if after == before => Counted::Unchanged,
+            Amount::To { .. } if level.is_some() => Counted::Changed,
+            _ => Counted::Created,
         };
-        self.earlier.extend(amount.key().map(|key| (key, adjustment.clone())));
-        if after != before || amount.key().is_some() {
+        if outcome != Counted::Unchanged && !matches!(amount, Amount::To { dry_run: true, .. }) {
+            let adjustment = Adjustment {
+                id: AdjustmentId::generate(),
+                sku: sku.clone(),
+                delta: on_hand - before.on_hand,
+                on_hand,
+                reason: reason.clone(),
+                actor: by.clone(),
+                created_at: now(),
+                idempotency_key: amount.key(),
+            };
+            self.earlier.extend(amount.key().map(|key| (key, adjustment.clone())));
             self.made.push(adjustment);
+            self.shelves.set(request.trace, sku, after);
         }
-        Ok(Adjusted { stock: after.of(sku), created: level.is_none() || amount.key().is_some() })
+        Ok(Adjusted { stock: after.of(sku), outcome })
     }
 }
 

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use banyan_platform::http::{Caller, IdempotencyKey, IfMatch, Json, List, Paging, Path, Query, Versioned};
 use banyan_platform::{Error, Result, Trace};
 use banyan_types::{OrderId, Sku};
-use banyan_warehouse_api::{Stock, TrackingNumber};
+use banyan_warehouse_api::{Counted, Policy, Stock, TrackingNumber};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -44,12 +44,14 @@ async fn get_stock(State(warehouse): State<Arc<Warehouse>>, Path(sku): Path<Sku>
 struct StockCount {
     #[schema(minimum = 0)]
     on_hand: i64,
+    /// Stays as it is if absent. A new record is `tracked`.
+    policy: Option<Policy>,
     reason: Option<AdjustmentReason>,
 }
 
 /// Set what is on hand
 ///
-/// 409 if that is less than what is reserved.
+/// 409 if that is less than what is reserved of a tracked SKU.
 #[utoipa::path(put, path = "/v1/warehouse/stock/{sku}", params(IfMatch),
     responses((status = OK, body = Stock), (status = CREATED, body = Stock)))]
 async fn put_stock(
@@ -62,7 +64,8 @@ async fn put_stock(
     if count.on_hand < 0 {
         return Err(Error::invalid("on_hand", "must not be negative"));
     }
-    let adjust = Adjust { sku, amount: Amount::To(count.on_hand), reason: count.reason, if_match, by };
+    let amount = Amount::To { on_hand: Some(count.on_hand), policy: count.policy, dry_run: false };
+    let adjust = Adjust { sku, amount, reason: count.reason, if_match, by: by.to_string() };
     warehouse.adjust.submit(trace.with(adjust)).await?.map(reply)
 }
 
@@ -84,12 +87,13 @@ async fn adjust_stock(
     (key, if_match): (IdempotencyKey, IfMatch),
     Json(change): Json<StockDelta>,
 ) -> Result<(StatusCode, Versioned<Stock>)> {
-    let adjust = Adjust { sku, amount: Amount::By(change.delta, key), reason: change.reason, if_match, by };
+    let adjust =
+        Adjust { sku, amount: Amount::By(change.delta, key), reason: change.reason, if_match, by: by.to_string() };
     warehouse.adjust.submit(trace.with(adjust)).await?.map(reply)
 }
 
-fn reply(Adjusted { stock, created }: Adjusted) -> (StatusCode, Versioned<Stock>) {
-    (if created { StatusCode::CREATED } else { StatusCode::OK }, Versioned(stock.version, stock))
+fn reply(Adjusted { stock, outcome }: Adjusted) -> (StatusCode, Versioned<Stock>) {
+    (if outcome == Counted::Created { StatusCode::CREATED } else { StatusCode::OK }, Versioned(stock.version, stock))
 }
 
 /// List a SKU's counts and adjustments, newest first
@@ -138,7 +142,7 @@ struct Handover {
 
 /// Record that a shipment has left
 ///
-/// Its items are no longer on hand or reserved. 409 if it was cancelled.
+/// Its items are no longer on hand or reserved. 409 if it was cancelled, or waits for back-ordered items.
 #[utoipa::path(post, path = "/v1/warehouse/shipments/{id}/ship", responses((status = OK, body = Parcel)))]
 async fn ship(
     State(warehouse): State<Arc<Warehouse>>,

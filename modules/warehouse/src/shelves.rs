@@ -1,23 +1,37 @@
-//! The rules of stock. Whatever happens here, `0 <= reserved <= on_hand` holds for each SKU.
+//! The rules of stock. Whatever happens here, `0 <= reserved <= on_hand` holds for each tracked SKU.
 
 use std::collections::HashMap;
 
 use banyan_platform::Trace;
 use banyan_types::Sku;
-use banyan_warehouse_api::{Item, Stock};
+use banyan_warehouse_api::{Item, Policy, Stock, units_by_sku};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Level {
     pub on_hand: i64,
     pub reserved: i64,
+    pub policy: Policy,
     /// 0 until it has been stored.
     pub version: i64,
 }
 
 impl Level {
     pub(crate) fn of(self, sku: &Sku) -> Stock {
-        let Self { on_hand, reserved, version } = self;
-        Stock { sku: sku.clone(), on_hand, reserved, available: on_hand - reserved, version }
+        let Self { on_hand, reserved, policy, version } = self;
+        Stock { sku: sku.clone(), on_hand, reserved, available: self.available(), policy, version }
+    }
+
+    fn available(self) -> i64 {
+        self.on_hand - self.reserved
+    }
+
+    /// The level after a count. It is the same level if the count changes nothing.
+    pub(crate) fn counted(self, on_hand: i64, policy: Policy) -> Result<Self, BelowReserved> {
+        if on_hand < if policy == Policy::Tracked { self.reserved } else { 0 } {
+            return Err(BelowReserved { on_hand, reserved: self.reserved });
+        }
+        let counted = Self { on_hand, policy, ..self };
+        Ok(if counted == self && self.version > 0 { self } else { Self { version: self.version + 1, ..counted } })
     }
 }
 
@@ -28,6 +42,7 @@ pub(crate) struct BelowReserved {
     reserved: i64,
 }
 
+#[derive(Default)]
 struct Shelf {
     stored: Level,
     now: Level,
@@ -51,38 +66,33 @@ impl Shelves {
 
     /// Holds all of the items or none. A SKU with no record is out of stock.
     pub(crate) fn reserve(&mut self, cause: Trace, items: &[Item]) -> bool {
-        let mut wanted = HashMap::with_capacity(items.len());
-        for item in items {
-            *wanted.entry(&item.sku).or_insert(0) += item.quantity.get();
-        }
-        let enough =
-            wanted.iter().all(|(sku, units)| self.level(sku).is_some_and(|l| l.on_hand - l.reserved >= *units));
+        let enough = self.each_has(items, |level, units| level.policy != Policy::Tracked || level.available() >= units);
         if enough {
-            self.shift(cause, items, 0, 1);
+            self.shift(cause, items, |level, units| level.reserved += units);
         }
         enough
     }
 
     pub(crate) fn release(&mut self, cause: Trace, items: &[Item]) {
-        self.shift(cause, items, 0, -1);
+        self.shift(cause, items, |level, units| level.reserved -= units);
     }
 
-    /// Reserved items leave the building.
-    pub(crate) fn ship(&mut self, cause: Trace, items: &[Item]) {
-        self.shift(cause, items, -1, -1);
+    /// Reserved items leave the building, unless some are back-ordered and have not come in.
+    pub(crate) fn ship(&mut self, cause: Trace, items: &[Item]) -> bool {
+        let enough = self.each_has(items, |level, units| level.policy == Policy::Untracked || level.on_hand >= units);
+        if enough {
+            self.shift(cause, items, |level, units| {
+                level.reserved -= units;
+                level.on_hand -= if level.policy == Policy::Untracked { 0 } else { units };
+            });
+        }
+        enough
     }
 
-    pub(crate) fn set_on_hand(&mut self, cause: Trace, sku: &Sku, on_hand: i64) -> Result<Level, BelowReserved> {
-        let level = self.level(sku).unwrap_or_default();
-        if on_hand < level.reserved {
-            return Err(BelowReserved { on_hand, reserved: level.reserved });
-        }
-        if on_hand == level.on_hand && level.version > 0 {
-            return Ok(level);
-        }
-        let shelf = self.0.entry(sku.clone()).or_insert(Shelf { stored: level, now: level, cause: None });
-        shelf.change(cause, on_hand - level.on_hand, 0);
-        Ok(shelf.now)
+    /// Stores a level that [`Level::counted`] gave.
+    pub(crate) fn set(&mut self, cause: Trace, sku: &Sku, level: Level) {
+        let shelf = self.0.entry(sku.clone()).or_default();
+        (shelf.now, shelf.cause) = (level, Some(cause));
     }
 
     /// Each SKU that has changed: why, what is stored for it, and what it has become.
@@ -90,20 +100,18 @@ impl Shelves {
         self.0.iter().filter_map(|(sku, shelf)| Some((shelf.cause?, sku, shelf.stored, shelf.now)))
     }
 
-    fn shift(&mut self, cause: Trace, items: &[Item], on_hand: i64, reserved: i64) {
+    /// Lines of one SKU count together.
+    fn each_has(&self, items: &[Item], enough: fn(Level, i64) -> bool) -> bool {
+        units_by_sku(items).into_iter().all(|(sku, units)| self.level(sku).is_some_and(|level| enough(level, units)))
+    }
+
+    fn shift(&mut self, cause: Trace, items: &[Item], change: fn(&mut Level, i64)) {
         for Item { sku, quantity } in items {
             let shelf = self.0.get_mut(sku).expect("stock records are never deleted");
-            shelf.change(cause, on_hand * quantity.get(), reserved * quantity.get());
+            change(&mut shelf.now, quantity.get());
+            shelf.now.version += 1;
+            shelf.cause = Some(cause);
         }
-    }
-}
-
-impl Shelf {
-    fn change(&mut self, cause: Trace, on_hand: i64, reserved: i64) {
-        self.now.on_hand += on_hand;
-        self.now.reserved += reserved;
-        self.now.version += 1;
-        self.cause = Some(cause);
     }
 }
 
@@ -125,7 +133,7 @@ mod tests {
 
     #[test]
     fn lines_of_one_sku_are_added_up() {
-        let mut shelves = Shelves::from_iter([(sku(0), Level { on_hand: 5, reserved: 0, version: 1 })]);
+        let mut shelves = Shelves::from_iter([(sku(0), Level { on_hand: 5, version: 1, ..Level::default() })]);
         assert!(!shelves.reserve(Trace::start(), &basket(&[(0, 3), (0, 3)])));
         assert_eq!(shelves.changes().count(), 0);
         assert!(shelves.reserve(Trace::start(), &basket(&[(0, 3), (0, 2)])));
@@ -141,16 +149,20 @@ mod tests {
             let (mut shelves, mut held, cause) = (Shelves::from_iter([]), Vec::<Vec<Item>>::new(), Trace::start());
             for (action, lines) in steps {
                 match action {
-                    0 => _ = shelves.set_on_hand(cause, &sku(lines[0].0), lines[0].1 * 3),
+                    0 => {
+                        let (sku, policy) = (sku(lines[0].0), [Policy::Backordered, Policy::Tracked, Policy::Untracked][lines.len() - 1]);
+                        let counted = shelves.level(&sku).unwrap_or_default().counted(lines[0].1 * 3, policy);
+                        counted.into_iter().for_each(|level| shelves.set(cause, &sku, level));
+                    }
                     1 => shelves.release(cause, &held.pop().unwrap_or_default()),
-                    2 => shelves.ship(cause, &held.pop().unwrap_or_default()),
+                    2 => _ = held.pop_if(|items| shelves.ship(cause, items)),
                     _ => held.extend(Some(basket(&lines)).filter(|items| shelves.reserve(cause, items))),
                 }
                 for sku in (0..3).map(sku) {
                     let level = shelves.level(&sku).unwrap_or_default();
                     let holding = held.iter().flatten().filter(|item| item.sku == sku);
                     prop_assert_eq!(level.reserved, holding.map(|item| item.quantity.get()).sum::<i64>());
-                    prop_assert!(level.reserved <= level.on_hand);
+                    prop_assert!(level.on_hand >= 0 && (level.available() >= 0 || level.policy != Policy::Tracked));
                 }
             }
         }

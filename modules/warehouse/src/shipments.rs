@@ -89,14 +89,16 @@ pub(crate) async fn dispatch(db: &Db, batch: &[Traced<Dispatch>]) -> Result<Vec<
         let parcel = parcels.get_mut(&dispatch.id).ok_or_else(|| Error::not_found("shipment"))?;
         let before = parcel.shipment.clone();
         let (status, tracking_number) = after(&before, &dispatch.news)?;
+        if before.status == Pending {
+            if !shelves.ship(dispatch.trace, &parcel.lines) {
+                return Err(Error::conflict("some of its items are back-ordered, and not on hand yet"));
+            }
+            left.push(dispatch.id);
+        }
         if (status, &tracking_number) != (before.status, &before.tracking_number) {
             parcel.shipment = Shipment { status, tracking_number, version: before.version + 1, ..before };
             let event = if status == Shipped { SHIPMENT_SHIPPED } else { SHIPMENT_DELIVERED };
             tx.publish_change(dispatch.trace, event, Some(&before), &parcel.shipment);
-        }
-        if before.status == Pending {
-            shelves.ship(dispatch.trace, &parcel.lines);
-            left.push(dispatch.id);
         }
         Ok(parcel.clone())
     };

@@ -10,7 +10,9 @@ use crate::shelves::{Level, Shelves};
 pub(crate) async fn lock<'a>(tx: &mut Tx, skus: impl IntoIterator<Item = &'a Sku>) -> Result<Shelves> {
     let skus: Vec<_> = skus.into_iter().collect();
     let rows = sqlx::query!("SELECT * FROM stock WHERE sku = ANY($1) ORDER BY sku FOR NO KEY UPDATE", &skus as _);
-    let level = rows.map(|row| (row.sku, Level { on_hand: row.on_hand, reserved: row.reserved, version: row.version }));
+    let level = rows.map(|row| {
+        (row.sku, Level { on_hand: row.on_hand, reserved: row.reserved, policy: row.policy, version: row.version })
+    });
     Ok(level.fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
@@ -34,13 +36,15 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
         .await?;
     }
     sqlx::query!(
-        "UPDATE stock SET (on_hand, reserved, version) = (new.on_hand, new.reserved, new.version)
-         FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[]) AS new (sku, on_hand, reserved, version)
+        "UPDATE stock SET (on_hand, reserved, version, policy) = (new.on_hand, new.reserved, new.version, new.policy)
+         FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[])
+             AS new (sku, on_hand, reserved, version, policy)
          WHERE stock.sku = new.sku",
         &column(&changed, |stock| &stock.sku) as _,
         &column(&changed, |stock| stock.on_hand),
         &column(&changed, |stock| stock.reserved),
         &column(&changed, |stock| stock.version),
+        &column(&changed, |stock| stock.policy) as _,
     )
     .execute(tx.conn())
     .await?;

@@ -7,12 +7,15 @@ pub mod api;
 pub mod backoff;
 pub mod batch;
 pub mod db;
+pub mod deadline;
 mod error;
 pub mod events;
 pub mod host;
 pub mod http;
+pub mod outbound;
 pub mod saga;
 mod schema;
+pub mod span;
 mod trace;
 
 pub use error::{Error, Problem, Result};

@@ -18,7 +18,7 @@ pub struct Trace {
 impl Trace {
     /// The trace of work that nothing else caused.
     pub fn start() -> Self {
-        Self { id: fastrand::u128(1..), span: fastrand::u64(1..), sampled: false, hops: 0 }
+        Self { id: fastrand::u128(1..), span: fastrand::u64(1..), sampled: crate::span::sample(), hops: 0 }
     }
 
     /// The value of a `traceparent` header.

@@ -11,7 +11,11 @@ macro_rules! id {
         #[sqlx(transparent)]
         $vis struct $name(pub $crate::__private::uuid::Uuid);
 
+        #[allow(dead_code, reason = "not every kind of id is listed both ways")]
         impl $name {
+            /// Sorts before every id.
+            $vis const FIRST: Self = Self($crate::__private::uuid::Uuid::nil());
+
             /// Sorts after every id: where a list that runs from new to old begins.
             $vis const LAST: Self = Self($crate::__private::uuid::Uuid::max());
 

@@ -3,7 +3,7 @@ use utoipa::openapi::RefOr;
 use utoipa::openapi::schema::{OneOf, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::Answers;
+use super::{Answers, Batch};
 use crate::batch::Batcher;
 use crate::{Error, Result};
 
@@ -40,10 +40,35 @@ impl<T, R> Answer<T, R> {
         }
     }
 
+    pub fn map<U, S>(self, done: impl FnOnce(T) -> U, refused: impl FnOnce(R) -> S) -> Answer<U, S> {
+        match self {
+            Self::Done(reply) => Answer::Done(done(reply)),
+            Self::Refused(refusal) => Answer::Refused(refused(refusal)),
+            Self::Unknown(why) => Answer::Unknown(why),
+        }
+    }
+
     /// Gives every item of a call that failed as a whole the same unknown outcome.
     pub fn each(items: usize, outcome: Result<Answers<T, R>>) -> Answers<T, R> {
         outcome.unwrap_or_else(|error| (0..items).map(|_| error.clone().into()).collect())
     }
+}
+
+/// Serves an operation whose items gain nothing from sharing a statement, such as a [`Scan`](super::Scan).
+pub async fn one_by_one<I, T, R, F>(batch: Batch<I>, serve: impl Fn(I) -> F) -> Answers<T, R>
+where
+    F: Future<Output = Result<T>>,
+{
+    let mut answers = Vec::with_capacity(batch.len());
+    for request in batch {
+        answers.push(serve(request.item).await.map_or_else(Answer::from, Answer::Done));
+    }
+    answers
+}
+
+/// The answer to a batch of one.
+pub fn only<T, R>(mut answers: Answers<T, R>) -> Answer<T, R> {
+    answers.pop().unwrap_or_else(|| Answer::Unknown("there was no answer".to_owned()))
 }
 
 impl<T> Answer<T> {

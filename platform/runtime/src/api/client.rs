@@ -8,9 +8,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Answer, Answers, Api, Batch};
-use crate::Error;
 use crate::host::{Placement, Slot};
+use crate::outbound::Repeat;
+use crate::span::{SpanKind, enter_each};
+use crate::{Error, deadline};
 
+/// For a caller that has set no deadline of its own.
 const DEADLINE: Duration = Duration::from_secs(5);
 
 pub struct Client<A: ?Sized> {
@@ -23,12 +26,11 @@ impl<A: Api + ?Sized> Client<A> {
         Self { slot, api: PhantomData }
     }
 
-    /// Never retries: that is for the one layer above that knows how long to keep trying.
     #[doc(hidden)]
     pub async fn call<I, T, R, F>(
         &self,
-        operation: &str,
-        batch: Batch<I>,
+        (operation, repeat): (&str, Repeat),
+        mut batch: Batch<I>,
         local: fn(Arc<A>, Batch<I>) -> F,
     ) -> Answers<T, R>
     where
@@ -41,13 +43,16 @@ impl<A: Api + ?Sized> Client<A> {
         if items == 0 {
             return Vec::new();
         }
+        let _spans = enter_each(&mut batch, SpanKind::Client, format_args!("{module}.{operation}"));
+        let time = deadline::remaining().unwrap_or(DEADLINE);
         let call = async move {
             let answers: Answers<T, R> = match &*self.slot.placement() {
-                // Its own task, so that a caller who stops waiting does not stop the work half done.
                 Placement::Local(instance) => {
-                    tokio::spawn(local(instance.api()?, batch)).await.map_err(Error::fault)?
+                    // Its own task, so that a caller who stops waiting does not stop the work half done.
+                    let work = tokio::time::timeout(time, tokio::spawn(local(instance.api()?, batch)));
+                    work.await.map_err(|_| Error::timed_out(module))?.map_err(Error::fault)?
                 }
-                Placement::Remote(peer) => peer.call(operation, serde_json::to_vec(&batch)?).await?,
+                Placement::Remote(peer) => peer.call(operation, (time, repeat), serde_json::to_vec(&batch)?).await?,
                 Placement::Stopped => return Err(self.slot.stopped()),
             };
             if answers.len() != items {
@@ -55,7 +60,6 @@ impl<A: Api + ?Sized> Client<A> {
             }
             Ok(answers)
         };
-        let outcome = tokio::time::timeout(DEADLINE, call).await;
-        Answer::each(items, outcome.unwrap_or_else(|_| Err(Error::timed_out(module))))
+        Answer::each(items, call.await)
     }
 }

@@ -5,13 +5,15 @@ mod answer;
 mod client;
 mod operation;
 mod peer;
+mod scan;
 
 use std::sync::Arc;
 
-pub use self::answer::{Answer, Never};
+pub use self::answer::{Answer, Never, one_by_one, only};
 pub use self::client::Client;
 pub use self::operation::Operation;
 pub use self::peer::Peer;
+pub use self::scan::Scan;
 use crate::Traced;
 
 /// What an operation takes.
@@ -34,11 +36,14 @@ pub trait Api: Send + Sync + 'static {
 ///
 /// `fn reserve(Reserve) -> Answer<(), Refusal>;` becomes
 /// `async fn reserve(&self, batch: Batch<Reserve>) -> Answers<(), Refusal>`, served at
-/// `POST /internal/<module>/reserve`.
+/// `POST /internal/<module>/reserve`. Write `query` for `fn` if it is a short read, which may then
+/// be retried and hedged.
 #[macro_export]
 macro_rules! api {
+    (@repeat fn) => { $crate::outbound::Repeat::Never };
+    (@repeat query) => { $crate::outbound::Repeat::Hedged };
     ($(#[$meta:meta])* pub trait $api:ident in $module:literal {
-        $($(#[$doc:meta])* fn $operation:ident($request:ty) -> Answer<$done:ty $(, $refusal:ty)?>;)+
+        $($(#[$doc:meta])* $kind:ident $operation:ident($request:ty) -> Answer<$done:ty $(, $refusal:ty)?>;)+
     }) => {
         $(#[$meta])*
         #[$crate::__private::async_trait]
@@ -56,7 +61,8 @@ macro_rules! api {
                 async fn $operation(&self, batch: $crate::api::Batch<$request>)
                     -> $crate::api::Answers<$done $(, $refusal)?>
                 {
-                    self.call(stringify!($operation), batch, |api, batch| async move { api.$operation(batch).await }).await
+                    let operation = (stringify!($operation), $crate::api!(@repeat $kind));
+                    self.call(operation, batch, |api, batch| async move { api.$operation(batch).await }).await
                 }
             )+
         }

@@ -13,6 +13,7 @@ use utoipa::ToSchema;
 use super::peer::BODY_LIMIT;
 use super::{Answers, Batch};
 use crate::http::Json;
+use crate::span::{SpanKind, enter_each};
 use crate::{Error, Schema};
 
 #[derive(Clone)]
@@ -37,7 +38,9 @@ impl Operation {
         let api = Arc::clone(api);
         let handler = move |body: Bytes| async move {
             // Unlike a public route, this lets unknown fields pass: the caller may be a release ahead.
-            let batch = serde_json::from_slice(&body).map_err(|error| Error::new(StatusCode::BAD_REQUEST, error))?;
+            let mut batch: Batch<I> =
+                serde_json::from_slice(&body).map_err(|error| Error::new(StatusCode::BAD_REQUEST, error))?;
+            let _spans = enter_each(&mut batch, SpanKind::Server, name);
             tokio::spawn(local(api, batch)).await.map(Json).map_err(Error::fault)
         };
         let route = post(handler).layer(DefaultBodyLimit::max(BODY_LIMIT));

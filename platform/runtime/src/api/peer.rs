@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::body::Body;
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::uri::{Authority, PathAndQuery, Scheme};
-use axum::http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use axum::http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -15,7 +15,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::{Error, Result};
+use crate::http::Wait;
+use crate::outbound::{Circuit, Dependency, Repeat};
+use crate::{Error, Result, deadline};
 
 /// The most that one call or its reply may hold.
 pub(super) const BODY_LIMIT: usize = 128 << 20;
@@ -27,6 +29,9 @@ pub struct Peer {
     authority: Authority,
     bearer: HeaderValue,
     transport: Transport,
+    /// Apart, so that a flood of public requests leaves room for sagas.
+    api: Dependency,
+    routes: Dependency,
 }
 
 /// Apart, so that a plain peer needs no certificates on the machine.
@@ -55,7 +60,17 @@ impl Peer {
         };
         let mut bearer = HeaderValue::try_from(format!("Bearer {}", service_token.expose_secret()))?;
         bearer.set_sensitive(true);
-        Ok(Self { module, url: url.clone(), scheme, authority: url.authority().parse()?, bearer, transport })
+        let (api, routes) = (Dependency::new(module, 256), Dependency::new(format!("/v1/{module}"), 1024));
+        Ok(Self {
+            module,
+            url: url.clone(),
+            scheme,
+            authority: url.authority().parse()?,
+            bearer,
+            transport,
+            api,
+            routes,
+        })
     }
 
     pub fn module(&self) -> &'static str {
@@ -66,11 +81,28 @@ impl Peer {
         &self.url
     }
 
-    /// Sends a request once, to its own path at this peer. The reply's body is still to be read.
-    pub async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>> {
+    /// The worse of its two breakers.
+    pub fn circuit(&self) -> Circuit {
+        Some(self.api.circuit()).filter(|api| *api != Circuit::Closed).unwrap_or_else(|| self.routes.circuit())
+    }
+
+    /// Sends a public request on, and waits that long for its reply to begin. Only a read with no
+    /// body is ever sent twice.
+    pub async fn forward(&self, request: Request<Body>, time: Duration) -> Result<Response<Incoming>> {
+        let is_read = matches!(*request.method(), Method::GET | Method::HEAD) && request.body().is_end_stream();
+        if !is_read || !Wait::of(request.headers()).0.is_zero() {
+            let mut request = Some(request);
+            return self.routes.call(time, Repeat::Never, || self.send(request.take().expect("it is sent once"))).await;
+        }
+        let head = request.into_parts().0;
+        self.routes.call(time, Repeat::Hedged, || self.send(Request::from_parts(head.clone(), Body::empty()))).await
+    }
+
+    async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>> {
         let path = request.uri().path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
         let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(path);
         *request.uri_mut() = uri.build().map_err(Error::fault)?;
+        deadline::send(request.headers_mut());
         let sent = match &self.transport {
             Transport::Plain(client) => client.request(request),
             Transport::Tls(client) => client.request(request),
@@ -85,7 +117,22 @@ impl Peer {
         })
     }
 
-    pub(super) async fn call<T: DeserializeOwned>(&self, operation: &str, body: Vec<u8>) -> Result<T> {
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        operation: &str,
+        (time, repeat): (Duration, Repeat),
+        body: Vec<u8>,
+    ) -> Result<T> {
+        let body = Bytes::from(body);
+        let (head, body) = self.api.call(time, repeat, || self.post(operation, body.clone())).await?.into_parts();
+        if head.status != StatusCode::OK {
+            let problem = String::from_utf8_lossy(&body[..body.len().min(300)]);
+            return Err(Error::unavailable(format!("{} answered {}", self.module, head.status)).because(problem));
+        }
+        Ok(serde_json::from_slice(&body)?)
+    }
+
+    async fn post(&self, operation: &str, body: Bytes) -> Result<Response<Bytes>> {
         let request = Request::post(format!("/internal/{}/{operation}", self.module))
             .header(header::AUTHORIZATION, &self.bearer)
             .header(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))
@@ -93,11 +140,7 @@ impl Peer {
             .map_err(Error::fault)?;
         let (head, body) = self.send(request).await?.into_parts();
         let body = axum::body::to_bytes(Body::new(body), BODY_LIMIT).await.map_err(|e| self.broke_off().because(e))?;
-        if head.status != StatusCode::OK {
-            let problem = String::from_utf8_lossy(&body[..body.len().min(300)]);
-            return Err(Error::unavailable(format!("{} answered {}", self.module, head.status)).because(problem));
-        }
-        Ok(serde_json::from_slice(&body)?)
+        Ok(Response::from_parts(head, body))
     }
 
     fn broke_off(&self) -> Error {

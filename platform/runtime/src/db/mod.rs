@@ -101,6 +101,15 @@ impl Db {
         Ok(())
     }
 
+    /// How many connections are in use, and how many may be.
+    pub fn pool_usage(&self) -> (u32, u32) {
+        let pool = self.pool();
+        (
+            pool.size().saturating_sub(pool.num_idle().try_into().unwrap_or(u32::MAX)),
+            pool.options().get_max_connections(),
+        )
+    }
+
     pub fn schema(&self) -> &'static str {
         self.0.schema
     }

@@ -57,6 +57,15 @@ impl Tx {
         Ok(())
     }
 
+    /// For a report that reads whole tables: the planner gets all of its means back, and ten minutes.
+    pub async fn allow_whole_tables(&mut self) -> Result<()> {
+        const SETTINGS: &str =
+            "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;
+                                SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL statement_timeout = '10min'";
+        sqlx::raw_sql(SETTINGS).execute(self.conn()).await?;
+        Ok(())
+    }
+
     /// Starts a part of the transaction that can be undone alone, its events included.
     pub(crate) async fn savepoint(&mut self) -> Result<Savepoint> {
         sqlx::raw_sql("SAVEPOINT part").execute(self.conn()).await?;

@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use futures_util::future::try_join_all;
+use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::Subscription;
 use super::parking::{self, ParkedEvent};
+use super::{Subscription, SubscriptionStatus};
 use crate::db::{Db, Tx};
 use crate::http::{Json, List, Paging, Path};
 use crate::{Error, Result};
@@ -33,34 +34,10 @@ pub(crate) fn routes(db: Db, all: &[Arc<Subscription>]) -> OpenApiRouter {
         .with_state(Subscriptions { db, all: all.into() })
 }
 
-#[derive(Serialize, ToSchema)]
-struct SubscriptionStatus {
-    name: &'static str,
-    /// The module that it follows.
-    source: &'static str,
-    position: i64,
-    /// How many events the source has published since. Null if that is not known.
-    lag: Option<i64>,
-    /// Counted up to 100,000.
-    parked: i64,
-    /// Why it is not moving, if it is not.
-    problem: Option<String>,
-}
-
 /// List the module's subscriptions
 #[utoipa::path(get, path = "/subscriptions", responses((status = OK, body = inline(List<SubscriptionStatus>))))]
 async fn list_subscriptions(State(subscriptions): State<Subscriptions>) -> Result<Json<List<SubscriptionStatus>>> {
-    let mut items = Vec::new();
-    for subscription in &*subscriptions.all {
-        let (name, source, cursor) = (subscription.name, subscription.source, subscription.cursor().await?);
-        let (lag, problem) = match subscription.lag(cursor).await {
-            Ok(Ok(lag)) => (Some(lag), None),
-            Ok(Err(gap)) => (None, Some(format!("stopped, because {}", gap.reason))),
-            Err(error) => (None, Some(error.to_string())),
-        };
-        let parked = parking::count(&subscriptions.db, name, 100_000).await?;
-        items.push(SubscriptionStatus { name, source, position: cursor.position, lag, parked, problem });
-    }
+    let items = try_join_all(subscriptions.all.iter().map(|subscription| subscription.status())).await?;
     Ok(Json(List { items, next_cursor: None }))
 }
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Cursor, Delivery, Envelope, EventType, Feed, Gap, Page, Read};
 use crate::db::{Db, Tx};
 use crate::error::catching;
+use crate::span::SpanKind;
 use crate::{Error, Result, Trace};
 
 /// Any `async fn(&State, &mut Tx, Vec<Delivery<T>>) -> Result<()>`.
@@ -60,7 +61,10 @@ impl Subscription {
             let parts = Arc::clone(&parts);
             Box::pin(catching(async move {
                 let (known, state, handler) = &*parts;
-                let deliveries = events.iter().map(|event| event.open(known)).collect::<Result<_>>()?;
+                let mut deliveries = events.iter().map(|event| event.open(known)).collect::<Result<Vec<_>>>()?;
+                let sampled = deliveries.iter_mut().filter(|it| it.trace.sampled);
+                let _spans: Vec<_> =
+                    sampled.map(|it| it.trace.enter(SpanKind::Consumer, name).with("event", it.kind)).collect();
                 handler(state, tx, deliveries).await
             }))
         });

@@ -34,6 +34,10 @@ pub struct Description {
     pub calls: Vec<&'static str>,
     pub events: Vec<EventInfo>,
     pub subscriptions: Vec<Arc<Subscription>>,
+    /// The starts of paths that it owns outside `/v1/<module>`.
+    pub prefixes: Vec<&'static str>,
+    /// The names of its work that can be shed or switched off.
+    pub lesser: Vec<&'static str>,
     pub has_settings: bool,
 }
 

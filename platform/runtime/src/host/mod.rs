@@ -1,6 +1,7 @@
 //! Where each module is just now: running in this process, or at a peer.
 
 mod instance;
+mod load;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use sqlx::migrate::Migrator;
 use tokio_util::sync::CancellationToken;
 
 pub use self::instance::{Description, Instance};
+pub use self::load::{Lesser, Load};
 pub use self::wiring::Wiring;
 use crate::Error;
 use crate::api::{Api, Client, Peer};
@@ -73,13 +75,19 @@ pub struct Host {
     slots: Vec<Arc<Slot>>,
     environment: Environment,
     draining: CancellationToken,
+    load: Arc<Load>,
 }
 
 impl Host {
     /// Every module begins [`Stopped`](Placement::Stopped).
     pub fn new(modules: &[Module], environment: Environment) -> Self {
         let slot = |&module| Arc::new(Slot { module, placement: ArcSwap::from_pointee(Placement::Stopped) });
-        Self { slots: modules.iter().map(slot).collect(), environment, draining: CancellationToken::new() }
+        Self {
+            slots: modules.iter().map(slot).collect(),
+            environment,
+            draining: CancellationToken::new(),
+            load: Arc::default(),
+        }
     }
 
     pub fn slots(&self) -> &[Arc<Slot>] {
@@ -130,6 +138,10 @@ impl Host {
         let instance = self.wire(module, self.environment.exposed)?;
         instance.open(module.migrations).await?;
         Ok(Arc::new(instance))
+    }
+
+    pub fn load(&self) -> &Arc<Load> {
+        &self.load
     }
 
     /// Cancelled when the process begins to stop.

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use futures_util::FutureExt;
@@ -11,7 +12,7 @@ use tokio_util::task::TaskTracker;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::instance::{Apis, Worker};
-use super::{Description, Host, Instance};
+use super::{Description, Host, Instance, Lesser, Load};
 use crate::Result;
 use crate::api::Api;
 use crate::db::Db;
@@ -78,6 +79,21 @@ impl<'a> Wiring<'a> {
         self.routes = std::mem::take(&mut self.routes).merge(access.guard(self.db.schema(), routes));
     }
 
+    /// Claims the paths that start like this, beside `/v1/<module>`.
+    pub fn owns(&mut self, prefix: &'static str) {
+        self.description.prefixes.push(prefix);
+    }
+
+    /// Names work that gives way to checkout, and that an operator can switch off.
+    pub fn lesser(&mut self, name: &'static str) -> Lesser {
+        self.description.lesser.push(name);
+        Lesser { name, load: self.load() }
+    }
+
+    pub(crate) fn load(&self) -> Arc<Load> {
+        Arc::clone(&self.host.load)
+    }
+
     pub fn publishes(&mut self, events: &[EventInfo]) {
         self.description.events.extend(events);
     }
@@ -104,6 +120,23 @@ impl<'a> Wiring<'a> {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         self.workers.push(Worker { name, run: Arc::new(move || run().boxed()) });
+    }
+
+    /// Background work that is done at the start and then again after each pause.
+    pub fn every<F>(&mut self, name: &'static str, pause: Duration, chore: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let chore = Arc::new(chore);
+        self.works(name, move || {
+            let chore = Arc::clone(&chore);
+            async move {
+                loop {
+                    chore().await?;
+                    tokio::time::sleep(pause).await;
+                }
+            }
+        });
     }
 
     pub(super) fn finish(mut self) -> Instance {

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Anyone,
-    /// A customer or staff. The route itself keeps a customer to what is theirs.
+    /// A customer, a guest or staff. The route itself keeps a customer to what is theirs.
     Customers,
     Staff,
     /// Other Banyan processes.
@@ -49,7 +49,7 @@ impl Access {
         match (self, caller) {
             (_, Caller::Unrecognised) => refuse(StatusCode::UNAUTHORIZED, "the bearer token is wrong or has expired"),
             (Self::Anyone, _)
-            | (Self::Customers, Caller::Customer(_) | Caller::Staff(_))
+            | (Self::Customers, Caller::Customer(_) | Caller::Guest(_) | Caller::Staff(_))
             | (Self::Staff, Caller::Staff(_))
             | (Self::Services, Caller::Service) => Ok(()),
             (_, Caller::Anonymous) => refuse(StatusCode::UNAUTHORIZED, "send a token as `Authorization: Bearer`"),

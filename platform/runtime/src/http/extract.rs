@@ -1,5 +1,7 @@
 //! Axum's extractors, with problem documents that name the field at fault.
 
+use std::time::Duration;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
@@ -15,6 +17,8 @@ use crate::{Error, Result, Trace};
 
 /// The largest JSON body of a public route.
 pub const BODY_LIMIT: usize = 8 << 20;
+/// How long a client has to send it.
+const BODY_TIME: Duration = Duration::from_secs(20);
 
 /// A JSON body. An unknown field is refused, since it is most likely a slip that would lose what
 /// the caller meant. No body at all reads as `{}`.
@@ -25,7 +29,9 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
 
     async fn from_request(mut request: Request, state: &S) -> Result<Self> {
         axum::extract::DefaultBodyLimit::max(BODY_LIMIT).apply(&mut request);
-        let body = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
+        let body = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, state)).await;
+        let body = body.map_err(|_| Error::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?;
+        let body = body.map_err(|rejection| match rejection.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
                 Error::new(status, format!("the body is over {BODY_LIMIT} bytes"))
             }

@@ -43,7 +43,8 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
         }
         let scope = match parts.extensions.get() {
             Some(Caller::Customer(id)) => ("customer", &**id),
-            Some(Caller::Staff(name)) => ("staff", &**name),
+            Some(Caller::Guest(id)) => ("guest", &**id),
+            Some(Caller::Staff(staff)) => ("staff", &*staff.name),
             _ => ("anonymous", ""),
         };
         Ok(Self(digest(&(scope, key))))

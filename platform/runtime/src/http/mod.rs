@@ -10,7 +10,7 @@ mod prefer;
 mod router;
 
 pub use self::access::Access;
-pub use self::auth::{Authenticator, Caller, Secrets};
+pub use self::auth::{Authenticator, Caller, ClientAddress, CustomerKeys, CustomerTokens, Staff, guest_token};
 pub use self::conditional::{IfMatch, Versioned};
 pub use self::extract::{BODY_LIMIT, Json, Path, Query, header_parameter};
 pub use self::idempotency::{IdempotencyKey, digest};

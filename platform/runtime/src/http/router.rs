@@ -22,11 +22,13 @@ pub fn finish_router(router: Router) -> Router {
 
 async fn observe(route: MatchedPath, request: Request, next: Next) -> Response {
     let (began, method) = (Instant::now(), request.method().clone());
-    let response = catching(async { Ok(next.run(request).await) }).await.into_response();
+    let mut response = catching(async { Ok(next.run(request).await) }).await.into_response();
     // A client may make up any method, and each would be a series of its own.
     if matches!(method, Method::GET | Method::POST | Method::PUT | Method::PATCH | Method::DELETE) {
         let labels = [("route", format!("{method} {}", route.as_str())), ("status", response.status().as_str().into())];
         metrics::histogram!("banyan_http_request_seconds", &labels).record(began.elapsed());
     }
+    // For the edge, which names the request's span after it.
+    response.extensions_mut().insert(route);
     response
 }

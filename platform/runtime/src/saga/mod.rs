@@ -14,18 +14,22 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 pub use self::progress::{ALERT_AFTER, Progress, Retry};
-use crate::{Result, Time, Trace, Wiring, now};
+use crate::host::Load;
+use crate::{Error, Result, Time, Trace, Wiring, now};
 
 /// How long a process has a saga to itself before another may take it over.
 pub const LEASE: Duration = Duration::from_secs(3);
 const SWEEP_EVERY: Duration = Duration::from_millis(250);
 const CLAIM: u16 = 256;
-/// No more are claimed while this many are running here.
+/// No more are claimed or admitted while this many are running here.
 const BUSY: usize = 4_096;
+/// No new saga is admitted once due ones have waited this long for their turn.
+const TOO_OLD: Duration = Duration::from_secs(5);
 
 /// A subject's id and the version at which it was read.
 pub type Revision = (Uuid, i64);
@@ -67,16 +71,37 @@ pub trait Saga: Send + Sync + 'static {
 pub struct Sagas<S: Saga> {
     saga: S,
     running: Mutex<HashSet<Revision>>,
+    /// Since when there have been more sagas due than could be taken on.
+    behind_since: Mutex<Option<Instant>>,
     due: Notify,
+    load: Arc<Load>,
     tasks: TaskTracker,
 }
 
 impl<S: Saga> Sagas<S> {
     pub fn new(saga: S, wiring: &mut Wiring) -> Arc<Self> {
-        let sagas = Arc::new(Self { saga, running: Mutex::default(), due: Notify::new(), tasks: wiring.tasks() });
+        let (running, behind_since, due) = Default::default();
+        let sagas = Arc::new(Self { saga, running, behind_since, due, load: wiring.load(), tasks: wiring.tasks() });
         let sweeper = Arc::clone(&sagas);
         wiring.works(S::NAME, move || Arc::clone(&sweeper).sweep());
         sagas
+    }
+
+    /// Ask before accepting work that starts a saga: finishing what was promised comes first.
+    pub fn admit(&self) -> Result<()> {
+        let (running, backlog) = (self.running.lock().len(), self.backlog());
+        if running >= BUSY * 3 / 4 || backlog >= TOO_OLD / 2 {
+            self.load.press();
+        }
+        if running < BUSY && backlog < TOO_OLD {
+            return Ok(());
+        }
+        metrics::counter!("banyan_shed_total", "what" => S::NAME).increment(1);
+        Err(Error::unavailable("earlier work has to be finished first; try again shortly"))
+    }
+
+    fn backlog(&self) -> Duration {
+        self.behind_since.lock().map(|since| since.elapsed()).unwrap_or_default()
     }
 
     /// Carries on with subjects whose state is committed. Those that share a step stay together.
@@ -94,13 +119,18 @@ impl<S: Saga> Sagas<S> {
 
     async fn sweep(self: Arc<Self>) -> Result<()> {
         loop {
+            let mut is_behind = true;
             if self.running.lock().len() < BUSY {
                 let due = self.saga.claim(now(), now() + LEASE, CLAIM.into()).await?;
-                if due.len() == usize::from(CLAIM) {
+                is_behind = due.len() == usize::from(CLAIM);
+                if is_behind {
                     self.hurry();
                 }
                 self.run(due);
             }
+            let since = self.behind_since.lock().unwrap_or_else(Instant::now);
+            *self.behind_since.lock() = is_behind.then_some(since);
+            metrics::gauge!("banyan_saga_backlog_seconds", "saga" => S::NAME).set(self.backlog());
             let _ = tokio::time::timeout(SWEEP_EVERY, self.due.notified()).await;
         }
     }

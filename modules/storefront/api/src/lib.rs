@@ -1,0 +1,1 @@
+//! The API and events of Banyan's storefront module.

@@ -1,0 +1,1 @@
+//! Moves a Banyan module's schema to another database under live traffic.
