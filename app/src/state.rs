@@ -39,8 +39,9 @@ impl State<'_> {
     }
 
     pub(crate) fn authenticator(&self) -> anyhow::Result<Authenticator> {
-        let (auth, service_token) = (&self.config.auth, self.service_token()?);
+        let auth = &self.config.auth;
         let mut staff = vec![(self.admin_key()?, Staff { name: "admin".to_owned(), modules: None, read_only: false })];
+        let service_token = self.service_token()?;
         let mut used = HashSet::from([staff[0].0.expose_secret().to_owned()]);
         ensure!(
             used.insert(service_token.expose_secret().to_owned()),

@@ -37,5 +37,5 @@ CREATE TABLE shipments (
     created_at timestamptz NOT NULL,
     status text NOT NULL,
     tracking_number text,
-    address json NOT NULL
+    address json
 );

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use banyan_platform::api::{Answer, Answers, Batch, Scan, one_by_one};
 use banyan_platform::batch::Batcher;
-use banyan_platform::db::Db;
+use banyan_platform::db::{Db, column};
 use banyan_platform::http::Access;
 use banyan_platform::{Module, Result, Traced, Wiring};
 use banyan_types::{OrderId, Sku};
@@ -76,6 +76,11 @@ impl WarehouseApi for Warehouse {
             adjusted.into_iter().try_for_each(|adjusted| adjusted?.map(drop)).map_or_else(Answer::from, Answer::Done)
         };
         join_all(batch.iter().map(restock)).await
+    }
+
+    async fn forget(&self, batch: Batch<OrderId>) -> Answers<()> {
+        let forgotten = shipments::forget(&self.db, &column(&batch, |order| order.item)).await;
+        Answer::each(batch.len(), forgotten.map(|()| vec![Answer::Done(()); batch.len()]))
     }
 
     async fn count(&self, batch: Batch<Count>) -> Answers<Counted, NotCounted> {

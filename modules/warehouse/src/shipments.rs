@@ -23,7 +23,8 @@ use crate::{reservations, stock};
 pub(crate) struct Parcel {
     #[serde(flatten)]
     pub shipment: Shipment,
-    address: Address,
+    /// Null once the customer's data has been erased.
+    address: Option<Address>,
     lines: Vec<Item>,
 }
 
@@ -123,6 +124,15 @@ pub(crate) async fn cancel(tx: &mut Tx, orders: &[&Traced<OrderId>]) -> Result<(
     save(tx, &column(&cancelled, |shipment| shipment)).await
 }
 
+pub(crate) async fn forget(db: &Db, orders: &[OrderId]) -> Result<()> {
+    let mut tx = db.begin().await?;
+    reservations::lock(&mut tx, orders).await?;
+    sqlx::query!("UPDATE shipments SET address = NULL WHERE order_id = ANY($1)", orders as _)
+        .execute(tx.conn())
+        .await?;
+    tx.commit().await
+}
+
 async fn save(tx: &mut Tx, shipments: &[&Shipment]) -> Result<()> {
     sqlx::query!(
         "UPDATE shipments SET (version, status, tracking_number) = (new.version, new.status, new.tracking_number)
@@ -144,14 +154,14 @@ struct Row {
     created_at: Time,
     status: ShipmentStatus,
     tracking_number: Option<TrackingNumber>,
-    address: Json<Address>,
+    address: Option<Json<Address>>,
     lines: Json<Vec<Item>>,
 }
 
 impl From<Row> for Parcel {
     fn from(Row { order_id, version, created_at, status, tracking_number, address, lines }: Row) -> Self {
         let shipment = Shipment { id: order_id, order_id, status, tracking_number, created_at, version };
-        Self { shipment, address: address.0, lines: lines.0 }
+        Self { shipment, address: address.map(|address| address.0), lines: lines.0 }
     }
 }
 

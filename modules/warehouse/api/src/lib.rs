@@ -20,6 +20,8 @@ api! {
         fn release(OrderId) -> Answer<(), AlreadyShipped>;
         /// Puts returned goods back on the shelves, once for each reference.
         fn restock(Restock) -> Answer<()>;
+        /// Erases the address of an order's shipment, if it has one.
+        fn forget(OrderId) -> Answer<()>;
         /// Sets what is on hand, as an import does.
         fn count(Count) -> Answer<Counted, NotCounted>;
         /// Every stock record, in the byte order of their SKUs.
