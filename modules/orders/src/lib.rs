@@ -17,7 +17,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use banyan_orders_api::{EVENTS, NoSuchOrder, Order, OrdersApi};
 use banyan_payments_api::PAYMENT_SETTLED;
-use banyan_platform::api::{Answer, Answers, Batch};
+use banyan_platform::api::{Answer, Answers, Batch, Scan, one_by_one};
 use banyan_platform::batch::Batcher;
 use banyan_platform::http::Access;
 use banyan_platform::saga::Sagas;
@@ -70,5 +70,13 @@ impl OrdersApi for Orders {
         found
             .map(|found| found.map_or_else(Answer::from, |it| it.map(|it| it.order).ok_or(NoSuchOrder {}).into()))
             .collect()
+    }
+
+    async fn list(&self, batch: Batch<Scan<OrderId>>) -> Answers<Vec<Order>> {
+        one_by_one(batch, |scan| async move {
+            let found = self.desk.store.oldest(scan.after.unwrap_or(OrderId::FIRST), scan.rows()).await?;
+            Ok(found.into_iter().map(|it| it.order).collect())
+        })
+        .await
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use banyan_orders_api::OrderStatus::{
     self, Cancelled, Cancelling, Confirmed, Delivered, Pending, Rejected, RequiresAction, Shipped,
 };
-use banyan_orders_api::{Order, Reason};
+use banyan_orders_api::{Order, OrderNumber, Reason};
 use banyan_platform::saga::Progress;
 use banyan_platform::{Time, Trace};
-use banyan_types::{Address, CustomerId, OrderId, PaymentToken};
+use banyan_types::{Address, CustomerId, Money, OrderId, PaymentToken};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -69,8 +69,19 @@ impl Aggregate {
         token: Option<PaymentToken>,
         act: Act,
     ) -> Self {
+        let (id, total, zero) = (OrderId::generate(), priced.total, Money::zero(priced.total.currency()));
         let order = Order {
-            id: OrderId::generate(),
+            id,
+            email: None,
+            subtotal: total,
+            discount: zero,
+            shipping: zero,
+            tax: zero,
+            tax_included: false,
+            refunded: zero,
+            discount_code: None,
+            shipping_method: None,
+            number: OrderNumber::of(id),
             status: Pending,
             reason: None,
             customer_id,

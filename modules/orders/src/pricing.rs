@@ -51,7 +51,14 @@ pub(crate) fn price(basket: &[BasketLine], currency: Currency, snapshots: &Snaps
         let unit_price = *price.ok_or_else(|| refuse("sku", format!("{sku} has no price in {currency}")))?;
         total = (unit_price.times(*quantity).and_then(|cost| total.plus(cost)))
             .map_err(|error| refuse("quantity", format!("the total {error}")))?;
-        lines.push(Line { sku: sku.clone(), title: title.clone(), quantity: *quantity, unit_price });
+        lines.push(Line {
+            sku: sku.clone(),
+            title: title.clone(),
+            quantity: *quantity,
+            unit_price,
+            discount: None,
+            tax: None,
+        });
     }
     Ok(Priced { lines: lines.into(), total })
 }

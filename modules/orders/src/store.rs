@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use banyan_orders_api::{
     Line, ORDER_CANCELLED, ORDER_CANCELLING, ORDER_CONFIRMED, ORDER_DELIVERED, ORDER_PLACED, ORDER_REJECTED,
-    ORDER_REQUIRES_ACTION, ORDER_RESUMED, ORDER_SHIPPED, Order, OrderStatus, Reason,
+    ORDER_REQUIRES_ACTION, ORDER_RESUMED, ORDER_SHIPPED, Order, OrderNumber, OrderStatus, Reason,
 };
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::{Result, Time, Trace, Traced};
@@ -63,7 +63,28 @@ impl Row {
         let Self { id, created_at, customer_id, version, status, reason, due_at, .. } = self;
         let (total, lines, shipping_address) =
             (Money::new(self.total, self.currency)?, self.lines.0, self.shipping_address.0);
-        let order = Order { id, status, reason, customer_id, total, lines, shipping_address, created_at, version };
+        let zero = Money::zero(self.currency);
+        let order = Order {
+            id,
+            email: None,
+            subtotal: total,
+            discount: zero,
+            shipping: zero,
+            tax: zero,
+            tax_included: false,
+            refunded: zero,
+            discount_code: None,
+            shipping_method: None,
+            number: OrderNumber::of(id),
+            status,
+            reason,
+            customer_id,
+            total,
+            lines,
+            shipping_address,
+            created_at,
+            version,
+        };
         let (cause, mut checkout) =
             self.saga.map_or_else(|| (Trace::start(), None), |Json(it)| (it.trace, Some(it.item)));
         checkout.iter_mut().for_each(|checkout| checkout.progress.due_at = due_at);
@@ -169,6 +190,15 @@ impl Store {
         );
         let ids = claimed.fetch_all(&self.db).await?;
         Ok(if ids.is_empty() { Vec::new() } else { self.find(&ids).await?.into_iter().flatten().collect() })
+    }
+
+    pub(crate) async fn oldest(&self, after: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
+        aggregates!(
+            &self.db,
+            "SELECT * FROM orders JOIN order_states USING (id) WHERE orders.id > $1 ORDER BY orders.id LIMIT $2",
+            after.0,
+            limit
+        )
     }
 
     /// Newest first.

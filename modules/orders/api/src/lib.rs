@@ -1,18 +1,29 @@
 //! What other modules may know of orders.
 
-use std::sync::Arc;
+mod email;
+mod number;
+mod order;
+mod returns;
 
-use banyan_platform::events::Change;
-use banyan_platform::{Time, api, entity, events};
-use banyan_types::{Address, CustomerId, Money, OrderId, Quantity, Sku, Title, names};
+use banyan_platform::api::Scan;
+use banyan_platform::events::{Change, Keyed};
+use banyan_platform::{api, events};
+use banyan_types::{CustomerId, OrderId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+pub use crate::email::Email;
+pub use crate::number::OrderNumber;
+pub use crate::order::{DiscountCode, Line, Order, OrderStatus, Reason, ShippingMethod};
+pub use crate::returns::{Note, Return, ReturnId, ReturnLine, ReturnStatus};
 
 api! {
     /// Orders as they stand.
     pub trait OrdersApi in "orders" {
         /// One order, by its id.
         fn orders(OrderId) -> Answer<Order, NoSuchOrder>;
+        /// Every order, oldest first.
+        fn list(Scan<OrderId>) -> Answer<Vec<Order>>;
     }
 }
 
@@ -24,7 +35,7 @@ events! {
     ORDER_REQUIRES_ACTION: Change<Order> = "order.requires_action", version 1;
     /// An order that waited for its buyer is pending again.
     ORDER_RESUMED: Change<Order> = "order.resumed", version 1;
-    /// Stock is held, the money is taken and the shipment is requested.
+    /// Stock is held, the money is taken or authorized, and the shipment is requested.
     ORDER_CONFIRMED: Change<Order> = "order.confirmed", version 1;
     /// Checkout failed, and the order holds no stock and no money.
     ORDER_REJECTED: Change<Order> = "order.rejected", version 1;
@@ -36,55 +47,33 @@ events! {
     ORDER_SHIPPED: Change<Order> = "order.shipped", version 1;
     /// The parcel has arrived.
     ORDER_DELIVERED: Change<Order> = "order.delivered", version 1;
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Order {
-    pub id: OrderId,
-    pub status: OrderStatus,
-    /// Why it was rejected.
-    pub reason: Option<Reason>,
-    pub customer_id: CustomerId,
-    pub total: Money,
-    #[schema(value_type = Vec<Line>)]
-    pub lines: Arc<[Line]>,
-    pub shipping_address: Arc<Address>,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Time,
-    pub version: i64,
-}
-
-entity!(Order, key: id, changes: [status, reason]);
-
-/// A product, with the title and price that it had when it was ordered.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Line {
-    pub sku: Sku,
-    pub title: Title,
-    pub quantity: Quantity,
-    pub unit_price: Money,
-}
-
-names! {
-    pub enum OrderStatus {
-        Pending = "pending",
-        RequiresAction = "requires_action",
-        Confirmed = "confirmed",
-        Rejected = "rejected",
-        Cancelling = "cancelling",
-        Cancelled = "cancelled",
-        Shipped = "shipped",
-        Delivered = "delivered",
-    }
-}
-
-names! {
-    pub enum Reason {
-        OutOfStock = "out_of_stock",
-        PaymentDeclined = "payment_declined",
-        TimedOut = "timed_out",
-    }
+    /// A return has raised the order's `refunded`.
+    ORDER_REFUNDED: Change<Order> = "order.refunded", version 1;
+    /// Someone has asked to send goods back.
+    RETURN_REQUESTED: Change<Return> = "return.requested", version 1;
+    /// The goods may be sent back.
+    RETURN_APPROVED: Change<Return> = "return.approved", version 1;
+    /// The goods will not be taken back.
+    RETURN_REFUSED: Change<Return> = "return.refused", version 1;
+    /// The goods are back, and their refund begins.
+    RETURN_RECEIVED: Change<Return> = "return.received", version 1;
+    /// The return's `amount` has gone back to the buyer.
+    RETURN_REFUNDED: Change<Return> = "return.refunded", version 1;
+    /// Forget all personal data of this customer and these orders. A customer with many orders takes several events.
+    CUSTOMER_ERASED: CustomerErased = "customer.erased", version 1;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct NoSuchOrder {}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct CustomerErased {
+    pub customer_id: CustomerId,
+    pub order_ids: Vec<OrderId>,
+}
+
+impl Keyed for CustomerErased {
+    fn key(&self) -> String {
+        self.customer_id.to_string()
+    }
+}
