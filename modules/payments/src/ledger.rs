@@ -1,69 +1,92 @@
-//! The two transactions of a payment: its intent, before the gateway is called, and the gateway's report.
+//! The two transactions of a payment: its intent, before the gateway is called, and each revision.
+
+use std::collections::HashSet;
 
 use banyan_payments_api::{
-    PAYMENT_CAPTURED, PAYMENT_DECLINED, PAYMENT_REFUNDED, PAYMENT_REQUIRES_ACTION, PAYMENT_SETTLED, PAYMENT_VOIDED,
-    PaymentStatus,
+    PAYMENT_AUTHORIZED, PAYMENT_CAPTURED, PAYMENT_DECLINED, PAYMENT_REFUND_FAILED, PAYMENT_REFUNDED,
+    PAYMENT_REQUIRES_ACTION, PAYMENT_SETTLED, PAYMENT_VOIDED, PaymentStatus,
 };
-use banyan_platform::db::{Db, column};
-use banyan_platform::{Result, Traced};
+use banyan_platform::db::{Db, Tx, column};
+use banyan_platform::{Result, Trace, Traced, now};
 use banyan_types::OrderId;
 
-use crate::gateway::Report;
-use crate::intent::Intent;
+use crate::intent::{Intent, Revision};
 use crate::store;
 
 /// Stores each intent, unless its order has one. Returns the intent that stands, which takes on
 /// only the request for a refund.
 pub(crate) async fn intend(db: &Db, batch: &[Traced<Intent>]) -> Result<Vec<Intent>> {
     let mut intents = store::create(db, column(batch, |intent| &intent.item)).await?;
-    let stands = |wanted: &Traced<Intent>| {
-        intents.get(&wanted.payment.id).is_some_and(|made| made.refund_requested || !wanted.refund_requested)
+    let withdrawal = |wanted: &Traced<Intent>| {
+        let order = wanted.payment.id;
+        let is_news = wanted.refund_requested && !intents.get(&order).is_some_and(|made| made.refund_requested);
+        is_news.then(|| wanted.trace.with(Entry { order, revision: Revision::Withdraw, awaited: false }))
     };
-    let others: Vec<_> = batch.iter().filter(|wanted| !stands(wanted)).collect();
+    let withdrawals: Vec<_> = batch.iter().filter_map(withdrawal).collect();
+    if !withdrawals.is_empty() {
+        intents.extend(revise(db, &withdrawals).await?.into_iter().flatten().map(|it| (it.payment.id, it)));
+    }
+    let others: Vec<_> = batch.iter().map(|it| it.payment.id).filter(|order| !intents.contains_key(order)).collect();
     if !others.is_empty() {
-        let mut tx = db.begin().await?;
-        let mut existing = store::lock(&mut tx, &column(&others, |wanted| wanted.payment.id)).await?;
-        for wanted in others {
-            let intent = existing.get_mut(&wanted.payment.id).expect("payments are never deleted");
-            intent.refund_requested |= wanted.refund_requested;
-        }
-        store::save(&mut tx, &column(existing.values(), |intent| intent)).await?;
-        tx.commit().await?;
-        intents.extend(existing);
+        intents.extend(store::find(db, &others).await?.into_iter().map(|it| (it.payment.id, it)));
     }
     Ok(column(batch, |wanted| intents[&wanted.payment.id].clone()))
 }
 
-pub(crate) struct News {
+pub(crate) struct Entry {
     pub order: OrderId,
-    pub report: Report,
-    /// Whoever asked has been told `pending`, and waits for an event.
-    pub late: bool,
+    pub revision: Revision,
+    /// Someone may have been told `pending`, and waits for an event.
+    pub awaited: bool,
 }
 
-pub(crate) async fn record(db: &Db, batch: &[Traced<News>]) -> Result<Vec<Intent>> {
-    let mut tx = db.begin().await?;
-    let mut intents = store::lock(&mut tx, &column(batch, |news| news.order)).await?;
-    for news in batch {
-        let intent = intents.get_mut(&news.order).expect("an intent is stored before its gateway is called");
-        let before = intent.payment.clone();
-        intent.hear(&news.report);
-        let event = match intent.payment.status {
-            _ if intent.payment == before => continue,
-            PaymentStatus::Pending => continue,
-            PaymentStatus::RequiresAction => PAYMENT_REQUIRES_ACTION,
-            PaymentStatus::Captured => PAYMENT_CAPTURED,
-            PaymentStatus::Declined => PAYMENT_DECLINED,
-            PaymentStatus::Voided => PAYMENT_VOIDED,
-            PaymentStatus::Refunded => PAYMENT_REFUNDED,
-        };
-        intent.payment.version += 1;
-        tx.publish_change(news.trace, event, Some(&before), &intent.payment);
-        if news.late {
-            tx.publish(news.trace, PAYMENT_SETTLED, &intent.payment);
+/// `None` for an order that has no payment.
+pub(crate) async fn revise(db: &Db, batch: &[Traced<Entry>]) -> Result<Vec<Option<Intent>>> {
+    let (mut tx, now) = (db.begin().await?, now());
+    let mut intents = store::lock(&mut tx, &column(batch, |entry| entry.order)).await?;
+    let mut changed = HashSet::with_capacity(batch.len());
+    for entry in batch {
+        let Some(intent) = intents.get_mut(&entry.order) else { continue };
+        let before = intent.clone();
+        intent.revise(&entry.revision, now);
+        if *intent != before {
+            changed.insert(entry.order);
+            if announce(&mut tx, entry.trace, &before, intent) && entry.awaited {
+                tx.publish(entry.trace, PAYMENT_SETTLED, &intent.payment);
+            }
         }
     }
-    store::save(&mut tx, &column(intents.values(), |intent| intent)).await?;
+    if !changed.is_empty() {
+        store::save(&mut tx, &column(&changed, |order| &intents[order])).await?;
+    }
     tx.commit().await?;
-    Ok(column(batch, |news| intents[&news.order].clone()))
+    Ok(column(batch, |entry| intents.get(&entry.order).cloned()))
+}
+
+/// Publishes what has changed, under a new version. False if nothing has that others can see.
+fn announce(tx: &mut Tx, cause: Trace, before: &Intent, intent: &mut Intent) -> bool {
+    let (was, is) = (&before.payment, &intent.payment);
+    let of_charge = match is.status {
+        _ if is.captured != was.captured => Some(PAYMENT_CAPTURED),
+        status if status == was.status => None,
+        PaymentStatus::RequiresAction => Some(PAYMENT_REQUIRES_ACTION),
+        PaymentStatus::Authorized => Some(PAYMENT_AUTHORIZED),
+        PaymentStatus::Declined => Some(PAYMENT_DECLINED),
+        PaymentStatus::Voided => Some(PAYMENT_VOIDED),
+        PaymentStatus::Pending | PaymentStatus::Captured | PaymentStatus::Refunded => None,
+    };
+    let refunded = (is.refunded.amount() > was.refunded.amount()).then_some(PAYMENT_REFUNDED);
+    let failed = (intent.refunds.sums().failures > before.refunds.sums().failures).then_some(PAYMENT_REFUND_FAILED);
+    if failed.is_some() {
+        let order = is.id;
+        tx.after_commit(move || {
+            metrics::counter!("banyan_refunds_failed_total").increment(1);
+            tracing::error!(%order, "a refund has failed, and staff must make it good");
+        });
+    }
+    let mut events = [of_charge, refunded, failed].into_iter().flatten().peekable();
+    let is_news = events.peek().is_some();
+    intent.payment.version += i64::from(is_news);
+    events.for_each(|event| tx.publish_change(cause, event, Some(was), &intent.payment));
+    is_news
 }

@@ -1,13 +1,17 @@
 //! The `payments` table.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use banyan_payments_api::{Payment, PaymentStatus};
+use banyan_platform::api::Scan;
 use banyan_platform::db::{Db, Tx, column};
 use banyan_platform::{Result, Time};
 use banyan_types::{Currency, Money, OrderId, PaymentToken};
+use sqlx::types::Json;
 
 use crate::intent::Intent;
+use crate::refunds::Refunds;
 
 struct Row {
     order_id: OrderId,
@@ -16,22 +20,40 @@ struct Row {
     amount: i64,
     captured: i64,
     refunded: i64,
+    #[expect(dead_code, reason = "only `claim` uses it, in SQL")]
+    look_at: Option<Time>,
+    #[expect(dead_code, reason = "only `claim` uses it, in SQL")]
+    looks: i32,
     refund_requested: bool,
+    capture_requested: bool,
     currency: Currency,
     status: PaymentStatus,
     token: Option<PaymentToken>,
     reference: Option<String>,
     action: Option<String>,
+    refunds: Option<Json<Refunds>>,
 }
 
 impl Row {
     fn into_intent(self) -> Result<Intent> {
-        let Self { order_id, version, created_at, status, token, reference, action, refund_requested, .. } = self;
-        let [amount, captured, refunded] =
-            [self.amount, self.captured, self.refunded].map(|n| Money::new(n, self.currency));
-        let (amount, captured, refunded) = (amount?, captured?, refunded?);
-        let payment = Payment { id: order_id, order_id, status, amount, captured, refunded, created_at, version };
-        Ok(Intent { payment, token, reference, action, refund_requested })
+        let Self { order_id, version, created_at, status, token, reference, action, .. } = self;
+        let Self { capture_requested, refund_requested, .. } = self;
+        let money = |units| Money::new(units, self.currency);
+        let payment = Payment {
+            id: order_id,
+            order_id,
+            status,
+            amount: money(self.amount)?,
+            captured: money(self.captured)?,
+            refunded: money(self.refunded)?,
+            refunded_by_staff: Money::zero(self.currency),
+            created_at,
+            version,
+        };
+        let refunds = self.refunds.unwrap_or_default().0;
+        let mut intent = Intent { payment, token, reference, action, capture_requested, refund_requested, refunds };
+        intent.add_up();
+        Ok(intent)
     }
 }
 
@@ -64,30 +86,66 @@ pub(crate) async fn lock(tx: &mut Tx, orders: &[OrderId]) -> Result<HashMap<Orde
     rows.fetch_all(tx.conn()).await?.into_iter().map(|row| Ok((row.order_id, row.into_intent()?))).collect()
 }
 
+/// An unsettled payment is left to the reconciler, in case whoever is seeing to it goes away.
 pub(crate) async fn save(tx: &mut Tx, intents: &[&Intent]) -> Result<()> {
     sqlx::query!(
-        "UPDATE payments SET (version, captured, refunded, refund_requested, status, token, reference, action)
-             = (new.version, new.captured, new.refunded, new.refund_requested, new.status, new.token, new.reference, new.action)
-         FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bool[], $6::text[], $7::text[], $8::text[], $9::text[])
-             AS new (order_id, version, captured, refunded, refund_requested, status, token, reference, action)
+        "UPDATE payments
+         SET (version, captured, refunded, refund_requested, capture_requested, status, token, reference, action, refunds)
+               = (new.version, new.captured, new.refunded, new.refund_requested, new.capture_requested, new.status,
+                  new.token, new.reference, new.action, new.refunds),
+             look_at = CASE WHEN new.unsettled THEN now() END, looks = 0
+         FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bool[], $6::bool[], $7::text[],
+                     $8::text[], $9::text[], $10::text[], $11::jsonb[], $12::bool[])
+             AS new (order_id, version, captured, refunded, refund_requested, capture_requested, status,
+                     token, reference, action, refunds, unsettled)
          WHERE payments.order_id = new.order_id",
         &column(intents, |intent| intent.payment.id.0),
         &column(intents, |intent| intent.payment.version),
         &column(intents, |intent| intent.payment.captured.amount()),
         &column(intents, |intent| intent.payment.refunded.amount()),
         &column(intents, |intent| intent.refund_requested),
+        &column(intents, |intent| intent.capture_requested),
         &column(intents, |intent| intent.payment.status) as _,
         &column(intents, |intent| intent.token.as_ref().map(PaymentToken::expose)) as _,
         &column(intents, |intent| intent.reference.as_ref()) as _,
         &column(intents, |intent| intent.action.as_ref()) as _,
+        &column(intents, |intent| (!intent.refunds.0.is_empty()).then_some(Json(&intent.refunds))) as _,
+        &column(intents, |intent| intent.is_unsettled()),
     )
     .execute(tx.conn())
     .await?;
     Ok(())
 }
 
-pub(crate) async fn find(db: &Db, orders: &[OrderId]) -> Result<Vec<Payment>> {
-    payments(sqlx::query_as!(Row, "SELECT * FROM payments WHERE order_id = ANY($1)", orders as _).fetch_all(db).await?)
+/// Takes unsettled payments that have lain still for `pause`. Each then waits one `pause` longer
+/// than it last did, up to an hour, since a refund can be pending for days.
+pub(crate) async fn claim(db: &Db, pause: Duration, limit: i64) -> Result<Vec<Intent>> {
+    let rows = sqlx::query_as!(
+        Row,
+        "UPDATE payments SET look_at = now() + make_interval(secs => least($1::float8 * looks, 3600)), looks = looks + 1
+         WHERE order_id = ANY(ARRAY(SELECT order_id FROM payments WHERE look_at <= now() - make_interval(secs => $1)
+                                    ORDER BY look_at LIMIT $2 FOR UPDATE SKIP LOCKED))
+         RETURNING *",
+        pause.as_secs_f64(),
+        limit
+    );
+    rows.fetch_all(db).await?.into_iter().map(Row::into_intent).collect()
+}
+
+pub(crate) async fn find(db: &Db, orders: &[OrderId]) -> Result<Vec<Intent>> {
+    let rows = sqlx::query_as!(Row, "SELECT * FROM payments WHERE order_id = ANY($1)", orders as _);
+    rows.fetch_all(db).await?.into_iter().map(Row::into_intent).collect()
+}
+
+/// Oldest first.
+pub(crate) async fn scan(db: &Db, scan: Scan<OrderId>) -> Result<Vec<Payment>> {
+    let rows = sqlx::query_as!(
+        Row,
+        "SELECT * FROM payments WHERE order_id > $1 ORDER BY order_id LIMIT $2",
+        scan.after.unwrap_or(OrderId::FIRST).0,
+        scan.rows()
+    );
+    payments(rows.fetch_all(db).await?)
 }
 
 /// Newest first.
@@ -103,4 +161,13 @@ pub(crate) async fn list(db: &Db, before: OrderId, limit: i64) -> Result<Vec<Pay
 
 fn payments(rows: Vec<Row>) -> Result<Vec<Payment>> {
     rows.into_iter().map(|row| Ok(row.into_intent()?.payment)).collect()
+}
+
+pub(crate) async fn stripe_cursor(db: &Db) -> Result<i64> {
+    Ok(sqlx::query_scalar!("SELECT read_until FROM stripe_cursor").fetch_one(db).await?)
+}
+
+pub(crate) async fn move_stripe_cursor(db: &Db, to: i64) -> Result<()> {
+    sqlx::query!("UPDATE stripe_cursor SET read_until = $1 WHERE read_until < $1", to).execute(db).await?;
+    Ok(())
 }

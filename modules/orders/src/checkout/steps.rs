@@ -55,7 +55,7 @@ impl CheckoutSaga {
                     token: checkout.token.clone().expect("the token is kept until the charge is decided"),
                 });
                 let done = |charged| match charged {
-                    Charged::Captured => Outcome::Done,
+                    Charged::Captured | Charged::Authorized => Outcome::Done,
                     Charged::Pending => Outcome::Waiting,
                     Charged::RequiresAction(action) => Outcome::NeedsBuyer(action),
                 };

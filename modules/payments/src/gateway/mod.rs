@@ -2,54 +2,95 @@
 
 mod sandbox;
 
-use std::sync::Arc;
-
-use anyhow::bail;
 use async_trait::async_trait;
 use banyan_platform::Result;
 use banyan_types::{Money, OrderId, PaymentToken};
 use serde::Deserialize;
+use uuid::Uuid;
 
-/// Every call may be repeated, by any process: an implementation derives its idempotency keys from
-/// the order's id. An error means that the outcome is unknown.
+pub(crate) use self::sandbox::Sandbox;
+use crate::refunds::RefundStatus;
+
 #[async_trait]
 pub(crate) trait Gateway: Send + Sync {
-    async fn charge(&self, order: OrderId, amount: Money, token: &PaymentToken) -> Result<Report>;
-
-    /// Calls off a charge that waits for the buyer. It may turn out to be captured already.
-    async fn cancel(&self, order: OrderId, reference: &str) -> Result<Report>;
-
-    async fn refund(&self, order: OrderId, reference: &str, amount: Money) -> Result<Report>;
+    /// Any errand may be repeated, by any process and at any later time, and must have its effect
+    /// once. An error means that the outcome is unknown.
+    async fn run(&self, order: OrderId, errand: Errand) -> Result<Report>;
 }
 
-/// How a payment stands at the gateway. `reference` is what the gateway calls it.
+/// `reference` is what the gateway calls the payment.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Report {
-    Captured { reference: String },
-    RequiresAction { reference: String, action: String },
-    Declined,
-    Cancelled,
-    Refunded,
+pub(crate) enum Errand {
+    /// The first word to the gateway. It is `withdrawn` if the order no longer wants it.
+    Charge {
+        amount: Money,
+        token: PaymentToken,
+        withdrawn: bool,
+    },
+    /// Goes on with a charge that was reported open, now that its reference is stored.
+    Confirm {
+        reference: String,
+    },
+    Capture {
+        reference: String,
+        amount: Money,
+    },
+    /// Calls off a charge. It may turn out to be captured already.
+    Cancel {
+        reference: String,
+    },
+    Refund {
+        reference: String,
+        id: Uuid,
+        amount: Money,
+    },
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Settings {
-    gateway: Option<Choice>,
+/// What the gateway says of a payment. Reports may come in any order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Report {
+    pub reference: Option<String>,
+    pub standing: Option<Standing>,
+    pub refunds: Vec<RefundReport>,
+    pub refused_refund: Option<Uuid>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Choice {
-    Sandbox,
-}
-
-pub(crate) fn choose(settings: &Settings, exposed: bool) -> anyhow::Result<Arc<dyn Gateway>> {
-    match settings.gateway {
-        None if exposed => bail!(
-            "payments.gateway: other machines can reach this server, and the default gateway confirms orders \
-             without taking money; if that is what you want, set payments.gateway = \"sandbox\""
-        ),
-        None | Some(Choice::Sandbox) => Ok(Arc::new(sandbox::Sandbox)),
+impl Report {
+    pub(crate) fn about(reference: String) -> Self {
+        Self { reference: Some(reference), ..Self::default() }
     }
+
+    pub(crate) fn of(reference: String, standing: Standing) -> Self {
+        Self { standing: Some(standing), ..Self::about(reference) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Not decided yet.
+    Open,
+    /// With what the buyer's browser needs.
+    RequiresAction(String),
+    Authorized,
+    Captured(Money),
+    /// No money was taken, and none can be.
+    Closed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RefundReport {
+    /// Ours, unless it was made at the gateway.
+    pub id: Option<Uuid>,
+    pub reference: String,
+    pub amount: Money,
+    pub status: RefundStatus,
+}
+
+/// When the money is taken.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Capture {
+    #[default]
+    Checkout,
+    Shipment,
 }
