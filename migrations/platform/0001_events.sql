@@ -28,7 +28,9 @@ END $$;
 CREATE TABLE subscriptions (
     name text PRIMARY KEY,
     position bigint NOT NULL DEFAULT 0,
-    entry uuid
+    entry uuid,
+    -- While a read model is being filled from its owner's API: the last key done, at first empty.
+    filled_to text
 );
 
 -- Events that a subscription has set aside. One with an error failed; one without waits behind

@@ -3,7 +3,7 @@
 use banyan_platform::Result;
 use banyan_platform::db::{Db, Tx, column};
 use banyan_types::Sku;
-use banyan_warehouse_api::{STOCK_CHANGED, Stock};
+use banyan_warehouse_api::{AVAILABILITY_CHANGED, STOCK_CHANGED, Stock};
 
 use crate::shelves::{Level, Shelves};
 
@@ -22,6 +22,9 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
     for (cause, sku, stored, now) in shelves.changes() {
         let (before, stock) = ((stored.version > 0).then(|| stored.of(sku)), now.of(sku));
         tx.publish_change(cause, STOCK_CHANGED, before.as_ref(), &stock);
+        if before.as_ref().map(Stock::is_orderable) != Some(stock.is_orderable()) {
+            tx.publish_change(cause, AVAILABILITY_CHANGED, before.as_ref(), &stock);
+        }
         if before.is_none() {
             created.push(sku);
         }

@@ -37,6 +37,8 @@ events! {
     in "warehouse";
     /// What is on hand or reserved has changed. One event may cover several orders.
     STOCK_CHANGED: Change<Stock> = "stock.changed", version 1;
+    /// A SKU has sold out, can be ordered again, or has its first stock record. Far rarer than `stock.changed`.
+    AVAILABILITY_CHANGED: Change<Stock> = "availability.changed", version 1;
     /// An order is ready to be picked.
     SHIPMENT_CREATED: Change<Shipment> = "shipment.created", version 1;
     /// A parcel has left.

@@ -11,6 +11,8 @@ crate::api! {
     pub trait Feed in "" {
         /// The events after a cursor, in order.
         fn events(Read) -> Answer<Page, Gap>;
+        /// The place just after the newest event.
+        fn head(()) -> Answer<Cursor>;
     }
 }
 

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::envelope::SpecVersion;
 use super::outbox::{ENTRY_EVENTS, Stored};
 use super::{Cursor, Envelope, Feed, Gap, Page, Read};
-use crate::api::{Answer, Answers, Batch};
+use crate::api::{Answer, Answers, Batch, one_by_one};
 use crate::db::Db;
 use crate::{Result, Time};
 
@@ -38,6 +38,10 @@ impl Feed for Log {
             answers.push(self.follow(&read).await.map_or_else(Answer::from, Answer::from));
         }
         answers
+    }
+
+    async fn head(&self, batch: Batch<()>) -> Answers<Cursor> {
+        one_by_one(batch, async |()| Ok(self.gap(Cursor::default()).await?.latest)).await
     }
 }
 

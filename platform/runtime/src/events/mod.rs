@@ -7,11 +7,13 @@ mod feed;
 mod log;
 mod outbox;
 mod parking;
+mod read_model;
 mod routes;
 mod status;
 mod subscriber;
 mod subscription;
 mod wake;
+mod watch;
 
 use std::marker::PhantomData;
 
@@ -20,10 +22,15 @@ pub use self::envelope::{Delivery, Envelope};
 pub use self::feed::{Cursor, Feed, Gap, Page, Read};
 pub(crate) use self::log::Log;
 pub(crate) use self::outbox::Outbox;
+pub(crate) use self::read_model::store_changes;
+pub use self::read_model::{Origin, ReadModel};
 pub(crate) use self::routes::routes;
 pub use self::status::SubscriptionStatus;
+pub(crate) use self::subscription::Start;
 pub use self::subscription::{Handler, Subscription};
 pub(crate) use self::wake::{Wake, announce, listen};
+pub use self::watch::Seen;
+pub(crate) use self::watch::watch;
 use crate::Schema;
 
 /// A kind of event, whose data is a `T`. Declare them with [`events!`](crate::events!).

@@ -140,3 +140,8 @@ pub(super) async fn discard(tx: &mut Tx, id: i64) -> Result<()> {
     sqlx::query!("DELETE FROM parked_events WHERE id = $1", id).execute(tx.conn()).await?;
     Ok(())
 }
+
+pub(super) async fn discard_all(tx: &mut Tx, subscription: &str) -> Result<()> {
+    sqlx::query!("DELETE FROM parked_events WHERE subscription = $1", subscription).execute(tx.conn()).await?;
+    Ok(())
+}

@@ -28,6 +28,7 @@ pub(crate) fn routes(db: Db, all: &[Arc<Subscription>]) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(list_subscriptions))
         .routes(routes!(resume_subscription))
+        .routes(routes!(rebuild_read_model))
         .routes(routes!(list_parked_events))
         .routes(routes!(replay_parked_event))
         .routes(routes!(discard_parked_event))
@@ -60,6 +61,9 @@ async fn resume_subscription(
     Json(resumption): Json<Resumption>,
 ) -> Result<StatusCode> {
     let subscription = subscriptions.named(&name)?;
+    if subscription.is_read_model() {
+        return Err(Error::conflict("it is a read model, which rebuilds by itself"));
+    }
     let cursor = subscription.cursor().await?;
     let gap = subscription.lag(cursor).await?.err().ok_or_else(|| Error::conflict("it has not stopped"))?;
     let mut tx = subscriptions.db.begin().await?;
@@ -69,6 +73,24 @@ async fn resume_subscription(
     };
     subscription.advance(&mut tx, cursor, target).await?;
     tx.commit().await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Rebuild a read model
+///
+/// It is compared with its owner's API and put right, while it serves and follows events.
+#[utoipa::path(post, path = "/subscriptions/{name}/rebuild", responses((status = ACCEPTED)))]
+async fn rebuild_read_model(
+    State(subscriptions): State<Subscriptions>,
+    Path(name): Path<String>,
+) -> Result<StatusCode> {
+    let subscription = subscriptions.named(&name)?;
+    if !subscription.is_read_model() {
+        return Err(Error::conflict("it is not a read model"));
+    }
+    let mut tx = subscription.lock().await?;
+    subscription.restart_fill(&mut tx).await?;
+    tx.after_commit(move || subscription.released.store(true, Ordering::Relaxed));
+    tx.commit().await.map(|()| StatusCode::ACCEPTED)
 }
 
 /// List parked events, oldest first

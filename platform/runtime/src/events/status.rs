@@ -15,6 +15,8 @@ pub struct SubscriptionStatus {
     pub lag: Option<i64>,
     /// Counted up to 100,000.
     pub parked: i64,
+    /// Whether it is a read model that is being filled from its owner's API.
+    pub rebuilding: bool,
     /// Why it is not moving, if it is not.
     pub problem: Option<String>,
 }
@@ -30,6 +32,7 @@ impl Subscription {
         };
         let (name, source) = (self.name.to_owned(), self.source.to_owned());
         let parked = parking::count(&self.db, self.name, 100_000).await?;
-        Ok(SubscriptionStatus { name, source, position: cursor.position, lag, parked, problem })
+        let rebuilding = self.is_rebuilding().await?;
+        Ok(SubscriptionStatus { name, source, position: cursor.position, lag, parked, rebuilding, problem })
     }
 }

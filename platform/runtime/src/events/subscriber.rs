@@ -8,7 +8,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::parking::{self, Held, key_of};
-use super::{Cursor, Envelope, Subscription};
+use super::read_model::Filling;
+use super::{Cursor, Envelope, Gap, Subscription};
 use crate::db::Tx;
 use crate::{Error, Result};
 
@@ -16,12 +17,15 @@ use crate::{Error, Result};
 const TRIES: u32 = 3;
 /// How often to look for events that another process released, and to store a cursor that only passed events over.
 const CHORES_EVERY: Duration = Duration::from_secs(2);
+/// How long to leave a read model to the replica that is filling it.
+const GIVE_WAY: Duration = Duration::from_millis(500);
 
 impl Subscription {
     /// Returns only with an error, and is then started again from the stored cursor.
     pub(crate) async fn follow(self: Arc<Self>) -> Result<()> {
+        self.begin().await?;
         let mut stored = self.cursor().await?;
-        let (mut after, mut chores_at) = (stored, Instant::now());
+        let (mut after, mut chores_at, mut filling) = (stored, Instant::now(), false);
         loop {
             let chores_due = chores_at <= Instant::now();
             if chores_due {
@@ -29,10 +33,36 @@ impl Subscription {
             }
             if self.released.swap(false, Ordering::Relaxed) || chores_due {
                 self.deliver_released().await?;
+                filling = self.is_read_model();
             }
-            let page = self.read(after).await?.map_err(|gap| {
-                Error::fault(format!("{} has stopped, because {}; resume it to go on", self.name, gap.reason))
-            })?;
+            if filling {
+                match self.fill_next(stored).await? {
+                    Filling::Done => filling = false,
+                    Filling::Moved => {}
+                    // Events must wait too, or two replicas could spoil each other's pages for ever.
+                    Filling::Overtaken => {
+                        tokio::time::sleep(GIVE_WAY).await;
+                        stored = self.cursor().await?;
+                        after = stored;
+                        continue;
+                    }
+                }
+            }
+            let page = match self.read(after, !filling).await? {
+                Ok(page) => page,
+                Err(gap) if self.is_read_model() => {
+                    self.rebuild_after(stored, &gap).await?;
+                    stored = self.cursor().await?;
+                    (after, filling) = (stored, true);
+                    continue;
+                }
+                Err(Gap { reason, .. }) => {
+                    return Err(Error::fault(format!(
+                        "{} has stopped, because {reason}; resume it to go on",
+                        self.name
+                    )));
+                }
+            };
             after = page.next;
             if !page.events.is_empty() || (chores_due && after != stored) {
                 if !self.deliver_page(stored, after, &page.events).await? {

@@ -6,11 +6,13 @@ use std::sync::atomic::AtomicBool;
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
+use super::read_model::Fill;
 use super::{Cursor, Delivery, Envelope, EventType, Feed, Gap, Page, Read};
+use crate::api::only;
 use crate::db::{Db, Tx};
 use crate::error::catching;
 use crate::span::SpanKind;
-use crate::{Error, Result, Trace};
+use crate::{Result, Trace};
 
 /// Any `async fn(&State, &mut Tx, Vec<Delivery<T>>) -> Result<()>`.
 ///
@@ -33,13 +35,22 @@ where
 
 type Handle = dyn for<'a> Fn(&'a mut Tx, &'a [&'a Envelope]) -> BoxFuture<'a, Result<()>> + Send + Sync;
 
+/// Where a subscription begins when it has no cursor yet.
+pub(crate) enum Start {
+    Beginning,
+    Head,
+    /// At the head, with what came before taken from the owner's API.
+    Filled(Arc<dyn Fill>),
+}
+
 pub struct Subscription {
-    /// The key of its cursor: under a new name it starts again from the beginning.
+    /// The key of its cursor: under a new name it starts afresh.
     pub name: &'static str,
     pub source: &'static str,
     pub types: Vec<&'static str>,
     pub(super) db: Db,
-    /// Set when parked events have been released for another try.
+    pub(super) start: Start,
+    /// Set when parked events have been released for another try, or a rebuild has been asked for.
     pub(super) released: AtomicBool,
     feed: Arc<dyn Feed>,
     handle: Box<Handle>,
@@ -50,6 +61,7 @@ impl Subscription {
         name: &'static str,
         types: &[EventType<T>],
         (db, feed): (Db, Arc<dyn Feed>),
+        start: Start,
         state: S,
         handler: impl for<'a> Handler<'a, S, T>,
     ) -> Self {
@@ -69,7 +81,7 @@ impl Subscription {
             }))
         });
         let types = types.iter().map(|kind| kind.name).collect();
-        Self { name, source, types, db, released: AtomicBool::new(true), feed, handle }
+        Self { name, source, types, db, start, released: AtomicBool::new(true), feed, handle }
     }
 
     /// Runs the handler. If it fails, what it did is undone and the transaction can go on.
@@ -85,8 +97,8 @@ impl Subscription {
         }
     }
 
-    pub(super) async fn read(&self, after: Cursor) -> Result<Result<Page, Gap>> {
-        self.ask(Read { after, types: self.types.iter().map(ToString::to_string).collect(), wait: true }).await
+    pub(super) async fn read(&self, after: Cursor, wait: bool) -> Result<Result<Page, Gap>> {
+        self.ask(Read { after, types: self.types.iter().map(ToString::to_string).collect(), wait }).await
     }
 
     /// How many events of any type the log has after the cursor.
@@ -96,13 +108,34 @@ impl Subscription {
     }
 
     async fn ask(&self, read: Read) -> Result<Result<Page, Gap>> {
-        let answer = self.feed.events(vec![Trace::start().with(read)]).await.pop();
-        answer.ok_or_else(|| Error::fault("a feed gave no answer"))?.known()
+        only(self.feed.events(vec![Trace::start().with(read)]).await).known()
     }
 
     pub(super) async fn cursor(&self) -> Result<Cursor> {
+        Ok(self.stored_cursor().await?.unwrap_or_default())
+    }
+
+    async fn stored_cursor(&self) -> Result<Option<Cursor>> {
         let query = sqlx::query_as!(Cursor, "SELECT position, entry FROM subscriptions WHERE name = $1", self.name);
-        Ok(query.fetch_optional(&self.db).await?.unwrap_or_default())
+        Ok(query.fetch_optional(&self.db).await?)
+    }
+
+    /// Gives a new subscription its first cursor, unless that is the log's start.
+    pub(super) async fn begin(&self) -> Result<()> {
+        if matches!(self.start, Start::Beginning) || self.stored_cursor().await?.is_some() {
+            return Ok(());
+        }
+        let head = only(self.feed.head(vec![Trace::start().with(())]).await).done()?;
+        sqlx::query!(
+            "INSERT INTO subscriptions (name, position, entry, filled_to) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+            self.name,
+            head.position,
+            head.entry,
+            self.is_read_model().then_some(""),
+        )
+        .execute(&self.db)
+        .await?;
+        Ok(())
     }
 
     /// Moves the cursor, unless another process has. Either way the transaction now holds the

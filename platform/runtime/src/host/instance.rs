@@ -39,6 +39,8 @@ pub struct Description {
     /// The names of its work that can be shed or switched off.
     pub lesser: Vec<&'static str>,
     pub has_settings: bool,
+    /// They run whether or not the workers do.
+    pub(super) watchers: Vec<Worker>,
 }
 
 /// Each `Arc<dyn SomeApi>` that a module serves, by the type of the trait.
@@ -78,14 +80,15 @@ impl Instance {
     pub(super) async fn open(&self, migrations: &Migrator) -> anyhow::Result<()> {
         self.db.migrate(migrations).await?;
         self.db.ping().await?;
+        let mut workers = self.description.watchers.clone();
         if !self.description.events.is_empty() {
             let (announcer, listener) = (self.db.clone(), self.db.clone());
-            let workers = [
+            workers.extend([
                 Worker { name: "announce", run: Arc::new(move || events::announce(announcer.clone()).boxed()) },
                 Worker { name: "listen", run: Arc::new(move || events::listen(listener.clone()).boxed()) },
-            ];
-            *self.signalling.lock() = self.spawn(&workers);
+            ]);
         }
+        *self.signalling.lock() = self.spawn(&workers);
         Ok(())
     }
 

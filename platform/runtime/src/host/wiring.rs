@@ -16,7 +16,7 @@ use super::{Description, Host, Instance, Lesser, Load};
 use crate::Result;
 use crate::api::Api;
 use crate::db::Db;
-use crate::events::{self, EventInfo, EventType, Feed, Handler, Log, Subscription};
+use crate::events::{self, Change, EventInfo, EventType, Feed, Handler, Log, ReadModel, Seen, Start, Subscription};
 use crate::http::Access;
 
 pub struct Wiring<'a> {
@@ -98,7 +98,7 @@ impl<'a> Wiring<'a> {
         self.description.events.extend(events);
     }
 
-    /// Follows event types of one module. `name` is stored with the cursor, so keep it.
+    /// Follows event types of one module, from the start of its log. `name` is stored with the cursor, so keep it.
     pub fn subscribes<S: Send + Sync + 'static, T: DeserializeOwned + Send + 'static>(
         &mut self,
         name: &'static str,
@@ -106,8 +106,59 @@ impl<'a> Wiring<'a> {
         state: S,
         handler: impl for<'h> Handler<'h, S, T>,
     ) -> anyhow::Result<()> {
+        self.follow(name, types, Start::Beginning, state, handler)
+    }
+
+    /// Like [`subscribes`](Self::subscribes), but what was published before it first ran is passed over.
+    pub fn subscribes_from_now<S: Send + Sync + 'static, T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        types: &[EventType<T>],
+        state: S,
+        handler: impl for<'h> Handler<'h, S, T>,
+    ) -> anyhow::Result<()> {
+        self.follow(name, types, Start::Head, state, handler)
+    }
+
+    /// Keeps a copy of another module's entities: filled from its API, then kept by these events.
+    pub fn mirrors<M: ReadModel>(
+        &mut self,
+        name: &'static str,
+        types: &[EventType<Change<M::Entity>>],
+        model: M,
+    ) -> anyhow::Result<()> {
+        let model = Arc::new(model);
+        self.follow(name, types, Start::Filled(Arc::clone(&model) as _), model, events::store_changes::<M>)
+    }
+
+    /// Shows events to something in memory, such as a cache, in every replica, with its workers on or off.
+    pub fn watches<T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        types: &[EventType<T>],
+        see: impl Fn(Seen<T>) + Send + Sync + 'static,
+    ) -> anyhow::Result<()> {
+        // A module watches from before it is placed, so it cannot reach its own log through the host.
+        let feed: Arc<dyn Feed> = match types[0].source {
+            source if source == self.db.schema() => Arc::new(Log(self.db())),
+            source => self.host.client_of(source)?,
+        };
+        let (types, see) = (types.to_vec(), Arc::new(see));
+        let run = move || events::watch(Arc::clone(&feed), types.clone(), Arc::clone(&see)).boxed();
+        self.description.watchers.push(Worker { name, run: Arc::new(run) });
+        Ok(())
+    }
+
+    fn follow<S: Send + Sync + 'static, T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        types: &[EventType<T>],
+        start: Start,
+        state: S,
+        handler: impl for<'h> Handler<'h, S, T>,
+    ) -> anyhow::Result<()> {
         let feed = self.host.client_of::<dyn Feed>(types[0].source)?;
-        let subscription = Arc::new(Subscription::new(name, types, (self.db(), feed), state, handler));
+        let subscription = Arc::new(Subscription::new(name, types, (self.db(), feed), start, state, handler));
         self.description.subscriptions.push(Arc::clone(&subscription));
         self.works(name, move || Arc::clone(&subscription).follow());
         Ok(())
