@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use banyan_proxy::{Mode, Route, Routing};
+use banyan_proxy::{Route, Routing};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::client::url_of;
-use crate::config::{Config, Source};
+use crate::config::{Config, Source, Watch};
 use crate::modules::{self, MODULES};
 use crate::server::Server;
 use crate::state::IfMissing;
@@ -24,12 +24,15 @@ pub(crate) struct Args {
     /// Where to reach every other module
     #[arg(long, value_name = "URL", requires = "only")]
     peer: Option<String>,
+    /// Only answer requests: run no sagas, subscribers or chores. For a candidate that is being shadowed
+    #[arg(long)]
+    no_workers: bool,
 }
 
 impl Args {
     fn routing(&self, config: &Config) -> anyhow::Result<Routing> {
         let Some(peer) = &self.peer else { return config.routing() };
-        let peer = Route::new(Mode::Remote, Some(peer)).context("--peer")?;
+        let peer = Route::remote(peer).context("--peer")?;
         self.only.iter().try_for_each(|name| modules::find(name).map(drop)).context("--only")?;
         let others = MODULES.iter().map(|module| module.name.to_owned()).filter(|name| !self.only.contains(name));
         Ok(others.map(|name| (name, peer.clone())).collect())
@@ -37,8 +40,8 @@ impl Args {
 }
 
 pub(crate) async fn run(mut source: Source, args: Args) -> anyhow::Result<ExitCode> {
-    source.listen = args.listen;
-    let config = source.load()?;
+    (source.listen, source.workers) = (args.listen, args.no_workers.then_some(false));
+    let (watch, config) = Watch::start(source)?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
@@ -49,7 +52,10 @@ pub(crate) async fn run(mut source: Source, args: Args) -> anyhow::Result<ExitCo
         () = told_to_stop() => return Ok(ExitCode::SUCCESS),
     };
     greet(&config, &args, server.address);
-    told_to_stop().await;
+    tokio::select! {
+        never = server.follow(watch, |config| args.routing(config)) => match never {},
+        () = told_to_stop() => {}
+    }
     server.stop().await;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,9 +2,12 @@
 
 mod auth;
 mod limits;
+mod module;
 mod postgres;
 mod source;
 mod telemetry;
+mod watch;
+mod written;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -13,15 +16,19 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use banyan_platform::db::PoolLimits;
-use banyan_proxy::{Mode, Route, Routing};
+use banyan_proxy::Routing;
 use secrecy::SecretString;
 use serde::Deserialize;
 
 pub(crate) use self::auth::Auth;
 pub(crate) use self::limits::Limits;
+pub(crate) use self::module::ModuleConfig;
 use self::postgres::Postgres;
 pub(crate) use self::source::Source;
 pub(crate) use self::telemetry::Telemetry;
+pub(crate) use self::watch::Watch;
+use self::written::Written;
+pub(crate) use self::written::is_live;
 use crate::modules;
 
 #[derive(Clone, Default, Deserialize)]
@@ -39,6 +46,8 @@ pub(crate) struct Config {
     /// The sections that are named after a module, which that module reads.
     #[serde(skip)]
     pub settings: config::Map<String, config::Value>,
+    #[serde(skip)]
+    pub written: Written,
 }
 
 #[derive(Clone, Deserialize)]
@@ -50,6 +59,8 @@ pub(crate) struct Server {
     pub unready_seconds: u16,
     /// How long requests in flight then have to finish.
     pub drain_seconds: u16,
+    /// Off for a candidate that is only shadowed, so that it takes no work from the module.
+    pub workers: bool,
 }
 
 impl Default for Server {
@@ -59,6 +70,7 @@ impl Default for Server {
             state_dir: ".banyan".into(),
             unready_seconds: 0,
             drain_seconds: 10,
+            workers: true,
         }
     }
 }
@@ -73,15 +85,6 @@ impl Server {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Events {
     pub kafka: Option<String>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ModuleConfig {
-    pub mode: Mode,
-    pub url: Option<String>,
-    pub pool_size: Option<u16>,
-    pub statement_timeout_seconds: Option<u16>,
 }
 
 impl Config {
@@ -106,14 +109,12 @@ impl Config {
     }
 
     pub(crate) fn routing(&self) -> anyhow::Result<Routing> {
-        let route = |(name, module): (&String, &ModuleConfig)| {
+        let mut routing = Routing::new();
+        for (name, module) in &self.modules {
             modules::find(name).with_context(|| format!("modules.{name}"))?;
-            Ok((
-                name.clone(),
-                Route::new(module.mode, module.url.as_deref()).with_context(|| format!("modules.{name}.url"))?,
-            ))
-        };
-        self.modules.iter().map(route).collect()
+            routing.extend(module.route(name)?.map(|route| (name.clone(), route)));
+        }
+        Ok(routing)
     }
 
     pub(crate) fn pools(&self) -> BTreeMap<String, PoolLimits> {

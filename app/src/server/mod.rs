@@ -3,6 +3,8 @@
 mod edge;
 mod listener;
 mod openapi;
+mod reload;
+mod status;
 mod system;
 
 use std::net::SocketAddr;
@@ -10,9 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use banyan_platform::db::Databases;
 use banyan_platform::host::{Environment, Host};
 use banyan_postgres::PrivatePostgres;
 use banyan_proxy::{Proxy, Routing};
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::{sleep, timeout};
@@ -20,15 +24,22 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::edge::Edge;
+use self::reload::ConfigStatus;
+pub(crate) use self::status::{ModuleStatus, SystemStatus};
 use crate::config::Config;
-use crate::modules::{self, MODULES};
+use crate::modules::MODULES;
 use crate::state::{IfMissing, State};
 use crate::telemetry::{self, Traces};
 
 pub(crate) struct Server {
     pub address: SocketAddr,
+    /// As it was at the start.
     config: Config,
+    config_status: Arc<Mutex<ConfigStatus>>,
+    databases: Databases,
     host: Arc<Host>,
+    proxy: Arc<Proxy>,
+    edge: Arc<Edge>,
     closing: CancellationToken,
     listener: JoinHandle<()>,
     _traces: Option<Traces>,
@@ -48,28 +59,43 @@ impl Server {
         let state = State { config: &config, if_missing };
         let authenticator = Arc::new(state.authenticator()?);
         let (databases, postgres) = block_in_place(|| state.databases())?;
-        let (pools, settings, exposed) = (config.pools(), config.settings.clone(), config.server.is_exposed());
-        let host = Arc::new(Host::new(MODULES, Environment { databases, pools, settings, exposed }));
-        for section in config.settings.keys() {
-            let has_settings = host.describe(modules::find(section)?)?.has_settings;
-            ensure!(
-                has_settings,
-                "[{section}]: this module has no settings; routing belongs under [modules.{section}]"
-            );
-        }
+        let host = Arc::new(host_for(&config, databases.clone())?);
 
         let proxy = Arc::new(Proxy::new(Arc::clone(&host), state.service_token()?)?);
-        let system = system::routes(Arc::clone(&host), metrics);
+        let config_status = Arc::new(Mutex::new(ConfigStatus::applied(Vec::new())));
+        let sources =
+            status::Sources { host: Arc::clone(&host), proxy: Arc::clone(&proxy), config: Arc::clone(&config_status) };
+        let system = system::routes(sources, metrics);
         let edge = Arc::new(Edge::new(Arc::clone(&host), authenticator, Arc::clone(&proxy), system));
         edge.check_limits(&config.limits)?;
         edge.set_limits(&config.limits);
         // Probes are answered while migrations run.
         let closing = CancellationToken::new();
         let listener = tokio::spawn(listener::serve(socket, Arc::clone(&edge), closing.clone()));
-        proxy.apply(routing).await?;
+        proxy.switch(proxy.prepare(routing).await?);
 
         let _postgres = postgres.map(|postgres| AbortOnDropHandle::new(tokio::spawn(keep_running(postgres))));
-        Ok(Self { address, config, host, closing, listener, _traces, _postgres })
+        let server = Self {
+            address,
+            config,
+            config_status,
+            databases,
+            host,
+            proxy,
+            edge,
+            closing,
+            listener,
+            _traces,
+            _postgres,
+        };
+        server.start_workers();
+        Ok(server)
+    }
+
+    fn start_workers(&self) {
+        if self.config.server.workers {
+            self.host.start_workers();
+        }
     }
 
     /// Takes no new work, and gives what is in flight time to finish. What does not is in the
@@ -89,8 +115,19 @@ impl Server {
         if timeout(seconds(self.config.server.drain_seconds), drain).await.is_err() {
             tracing::warn!("stopping with work still in flight");
         }
-        self.host.stop();
+        self.proxy.stop();
     }
+}
+
+/// Every module has read its settings, and none is running yet.
+fn host_for(config: &Config, databases: Databases) -> anyhow::Result<Host> {
+    let (pools, settings, exposed) = (config.pools(), config.settings.clone(), config.server.is_exposed());
+    let host = Host::new(MODULES, Environment { databases, pools, settings, exposed });
+    for module in MODULES.iter().filter(|module| config.settings.contains_key(module.name)) {
+        let (section, has_settings) = (module.name, host.describe(module)?.has_settings);
+        ensure!(has_settings, "[{section}]: this module has no settings; routing belongs under [modules.{section}]");
+    }
+    Ok(host)
 }
 
 /// Nobody else would start the private Postgres again after a crash.

@@ -15,13 +15,14 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::openapi;
+use super::{openapi, status};
 
-pub(super) fn routes(host: Arc<Host>, metrics: PrometheusHandle) -> Router {
+pub(super) fn routes(sources: status::Sources, metrics: PrometheusHandle) -> Router {
+    let host = Arc::clone(&sources.host);
     let probes = OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).with_state(Arc::clone(&host));
-    let metrics = OpenApiRouter::new().routes(routes!(read_metrics)).with_state(metrics);
+    let staff = OpenApiRouter::new().routes(routes!(read_metrics)).with_state(metrics).merge(status::routes(sources));
     let (router, own) =
-        Access::Anyone.guard("system", probes).merge(Access::Staff.guard("system", metrics)).split_for_parts();
+        Access::Anyone.guard("system", probes).merge(Access::Staff.guard("system", staff)).split_for_parts();
 
     let document = Arc::new(tokio::sync::OnceCell::new());
     let openapi = async move || {

@@ -1,9 +1,10 @@
 //! An HTTP intermediary by RFC 9110. Bodies stream through, and a request is never sent twice.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::{StatusCode, Version};
@@ -13,9 +14,6 @@ use banyan_platform::http::{Wait, digest};
 use banyan_platform::{Error, Result, Trace, deadline};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
-
-/// How long a service has to begin its reply, beyond what the caller has offered to wait.
-const PATIENCE: Duration = Duration::from_secs(15);
 
 const FORWARDED: HeaderName = HeaderName::from_static("banyan-forwarded");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -36,6 +34,7 @@ static HOP_BY_HOP: [HeaderName; 9] = [
     header::EXPECT,
 ];
 
+#[derive(Clone)]
 pub struct Forwarder {
     /// Shows another Banyan process that a request has passed this one's edge, without giving the token away.
     seal: HeaderValue,
@@ -52,8 +51,23 @@ impl Forwarder {
         headers.get(FORWARDED).is_some_and(|seal| seal.as_bytes().ct_eq(self.seal.as_bytes()).into())
     }
 
-    pub(crate) async fn forward(&self, peer: &Peer, mut request: Request, client: IpAddr) -> Result<Response> {
-        if request.headers().contains_key(FORWARDED) {
+    /// Whether any Banyan process has, or claims to.
+    pub(crate) fn has_passed(headers: &HeaderMap) -> bool {
+        headers.contains_key(FORWARDED)
+    }
+}
+
+/// A service that requests are forwarded to.
+#[derive(Clone)]
+pub(crate) struct Upstream {
+    pub forwarder: Forwarder,
+    pub peer: Arc<Peer>,
+    pub patience: Duration,
+}
+
+impl Upstream {
+    pub(crate) async fn forward(&self, mut request: Request, client: IpAddr) -> Result<Response> {
+        if Forwarder::has_passed(request.headers()) {
             let why = "this request was forwarded to a process that does not host its module; check modules.*.url";
             return Err(Error::new(StatusCode::LOOP_DETECTED, why));
         }
@@ -66,7 +80,7 @@ impl Forwarder {
             // Said outright, or the body of a GET or DELETE would be dropped.
             headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
-        headers.insert(FORWARDED, self.seal.clone());
+        headers.insert(FORWARDED, self.forwarder.seal.clone());
         if let Some(host) = headers.remove(header::HOST) {
             headers.insert(FORWARDED_HOST, host);
         }
@@ -79,11 +93,17 @@ impl Forwarder {
             headers.insert(TRACEPARENT, trace.traceparent().try_into().map_err(Error::fault)?);
         }
 
-        let patience = deadline::remaining().unwrap_or(PATIENCE + Wait::of(headers).0);
-        let mut response = peer.forward(request, patience).await?.map(Body::new);
+        let patience = deadline::remaining().unwrap_or(self.patience + Wait::of(headers).0);
+        let mut response = self.peer.forward(request, patience).await?.map(Body::new);
         let version = std::mem::replace(response.version_mut(), Version::HTTP_11);
         pass_on(response.headers_mut(), version);
         Ok(response)
+    }
+
+    /// The whole body of one of its replies.
+    pub(crate) async fn read(&self, body: Body, limit: usize) -> Result<Bytes> {
+        let body = deadline::within(self.patience, to_bytes(body, limit)).await;
+        body.ok_or_else(|| Error::timed_out(self.peer.module()))?.map_err(|error| self.peer.broke_off().because(error))
     }
 }
 

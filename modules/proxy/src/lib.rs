@@ -1,81 +1,148 @@
 //! The strangler fig. Every request for a module comes through here, and is served by the module in
 //! this process or forwarded to the process that has taken it over. It holds no business rule.
 
+mod canary;
 mod forward;
+mod position;
 mod routing;
+mod shadow;
+mod surface;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use arc_swap::ArcSwap;
 use axum::extract::Request;
-use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
+use banyan_platform::Module;
 use banyan_platform::api::Peer;
-use banyan_platform::host::{Host, Placement, Slot};
+use banyan_platform::host::{Host, Slot};
 use secrecy::SecretString;
 
 pub use crate::forward::Forwarder;
-pub use crate::routing::{Mode, Route, Routing};
-
-const ROUTE: HeaderName = HeaderName::from_static("banyan-route");
+pub use crate::position::Departure;
+use crate::position::{Position, Served};
+pub use crate::routing::{Mode, Route, Routing, Stage};
+pub use crate::shadow::{Difference, FieldPath, Latency, RouteReport, ShadowReport, ShadowRules};
+use crate::surface::Surface;
 
 pub struct Proxy {
     host: Arc<Host>,
     service_token: SecretString,
     forwarder: Forwarder,
-    /// The paths that modules own outside `/v1`.
-    prefixes: Vec<(&'static str, Arc<Slot>)>,
+    surfaces: BTreeMap<&'static str, Arc<Surface>>,
+    positions: ArcSwap<BTreeMap<&'static str, Position>>,
 }
+
+/// A routing that is ready to be switched to, which can no longer fail.
+pub struct Prepared(BTreeMap<&'static str, Position>);
 
 impl Proxy {
     pub fn new(host: Arc<Host>, service_token: SecretString) -> anyhow::Result<Self> {
-        let mut prefixes = Vec::new();
-        for slot in host.slots() {
-            prefixes
-                .extend(host.describe(slot.module())?.prefixes.into_iter().map(|prefix| (prefix, Arc::clone(slot))));
+        let mut surfaces = BTreeMap::new();
+        for module in host.slots().iter().map(|slot| slot.module()) {
+            surfaces.insert(module.name, Arc::new(Surface::of(host.describe(module)?)?));
         }
-        Ok(Self { host, forwarder: Forwarder::new(&service_token), service_token, prefixes })
+        Ok(Self {
+            host,
+            forwarder: Forwarder::new(&service_token),
+            service_token,
+            surfaces,
+            positions: ArcSwap::default(),
+        })
     }
 
     pub fn forwarder(&self) -> &Forwarder {
         &self.forwarder
     }
 
-    /// Puts every module where `routing` says. One that it does not name is local.
-    pub async fn apply(&self, routing: &Routing) -> anyhow::Result<()> {
-        let mut placements = Vec::new();
-        for slot in self.host.slots() {
-            let module = slot.module();
-            placements.push(match routing.get(module.name).unwrap_or(&Route::Local) {
-                Route::Local => Placement::Local(self.host.open(module).await?),
-                Route::Remote(url) => {
-                    let peer = Peer::new(module.name, url, &self.service_token);
-                    Placement::Remote(Arc::new(peer.with_context(|| format!("modules.{}.url", module.name))?))
-                }
-            });
+    /// Opens what `routing` needs and is not there yet. Traffic does not notice.
+    pub async fn prepare(&self, routing: &Routing) -> anyhow::Result<Prepared> {
+        let (current, mut positions) = (self.positions.load_full(), BTreeMap::new());
+        for module in self.host.slots().iter().map(|slot| slot.module()) {
+            let position = self.position(module, routing.get(module.name), current.get(module.name));
+            positions.insert(module.name, position.await?);
         }
-        self.host.slots().iter().zip(placements).for_each(|(slot, placement)| _ = slot.place(placement));
-        // Only now, since a worker may call any other module.
-        self.host.instances().for_each(|instance| instance.start_workers());
-        Ok(())
+        Ok(Prepared(positions))
+    }
+
+    /// Requests in flight finish where they began. A module that has left ends with the last of them.
+    pub fn switch(&self, Prepared(positions): Prepared) {
+        self.host.slots().iter().for_each(|slot| _ = slot.place(positions[slot.module().name].placement()));
+        let positions = Arc::new(positions);
+        for (name, before) in self.positions.swap(Arc::clone(&positions)).iter() {
+            if let (Some(instance), None) = (before.instance().cloned(), positions[name].instance()) {
+                tokio::spawn(async move { instance.drained().await });
+            }
+        }
+    }
+
+    /// Lets go of every module, which ends its workers and closes its pool.
+    pub fn stop(&self) {
+        self.positions.store(Arc::default());
+        self.host.stop();
+    }
+
+    async fn position(
+        &self,
+        module: &Module,
+        route: Option<&Route>,
+        now: Option<&Position>,
+    ) -> anyhow::Result<Position> {
+        let departure = route.map(|route| self.depart(module.name, route, now.and_then(Position::departure)));
+        let instance = async || match now.and_then(Position::instance) {
+            Some(instance) => Ok(Arc::clone(instance)),
+            None => self.host.open(module).await,
+        };
+        Ok(match departure.transpose()? {
+            None => Position::Local(instance().await?),
+            Some(departure) if departure.route.is_extracted() => Position::Remote(departure),
+            Some(departure) => Position::Leaving(instance().await?, departure),
+        })
+    }
+
+    fn depart(
+        &self,
+        module: &'static str,
+        route: &Route,
+        now: Option<&Arc<Departure>>,
+    ) -> anyhow::Result<Arc<Departure>> {
+        let surface = &self.surfaces[module];
+        if let Some(unknown) = route.only.iter().find(|only| !surface.routes.contains(only)) {
+            bail!("modules.{module}.routes: `{unknown}` is not one of {}", surface.routes.join(", "));
+        }
+        let peer = match now {
+            Some(now) if now.route == *route => return Ok(Arc::clone(now)),
+            Some(now) if now.route.url == route.url => Arc::clone(now.peer()),
+            _ => {
+                let peer = Peer::new(module, &route.url, &self.service_token);
+                Arc::new(peer.with_context(|| format!("modules.{module}.url"))?)
+            }
+        };
+        Ok(Arc::new(Departure::new(route.clone(), peer, self.forwarder.clone(), Arc::clone(surface))))
+    }
+
+    /// `None` if the module is simply local.
+    pub fn departure(&self, module: &str) -> Option<Arc<Departure>> {
+        self.positions.load().get(module)?.departure().cloned()
     }
 
     /// The module whose prefix the path has.
     pub fn owner(&self, path: &str) -> Option<&Arc<Slot>> {
-        match path.strip_prefix("/v1/").or_else(|| path.strip_prefix("/internal/")) {
-            Some(rest) => self.host.slot(rest.split('/').next()?),
-            None => self.prefixes.iter().find(|(prefix, _)| path.starts_with(prefix)).map(|(_, slot)| slot),
-        }
+        let claims = |surface: &Surface| surface.prefixes.iter().any(|prefix| path.starts_with(prefix));
+        self.host.slot(match path.strip_prefix("/v1/").or_else(|| path.strip_prefix("/internal/")) {
+            Some(rest) => rest.split('/').next()?,
+            None => self.surfaces.iter().find(|(_, surface)| claims(surface))?.0,
+        })
     }
 
     pub async fn serve(&self, slot: &Slot, request: Request, client: IpAddr) -> Response {
-        let (mut response, route) = match &*slot.placement() {
-            Placement::Local(instance) => (instance.serve(request).await, "local"),
-            Placement::Remote(peer) => (self.forwarder.forward(peer, request, client).await.into_response(), "remote"),
-            Placement::Stopped => (slot.stopped().into_response(), "local"),
-        };
-        response.headers_mut().insert(ROUTE, HeaderValue::from_static(route));
-        response
+        let position = self.positions.load().get(slot.module().name).cloned();
+        match position {
+            Some(position) => position.serve(request, client).await.into_response(),
+            None => Served::Local(slot.stopped().into_response()).into_response(),
+        }
     }
 }

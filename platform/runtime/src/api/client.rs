@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 
-use super::{Answer, Answers, Api, Batch};
-use crate::host::{Placement, Slot};
+use super::{Answer, Answers, Api, Batch, Canary, Peer};
+use crate::host::{Instance, Placement, Slot};
 use crate::outbound::Repeat;
 use crate::span::{SpanKind, enter_each};
-use crate::{Error, deadline};
+use crate::{Error, Result, deadline};
 
 /// For a caller that has set no deadline of its own.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -45,21 +46,87 @@ impl<A: Api + ?Sized> Client<A> {
         }
         let _spans = enter_each(&mut batch, SpanKind::Client, format_args!("{module}.{operation}"));
         let time = deadline::remaining().unwrap_or(DEADLINE);
-        let call = async move {
-            let answers: Answers<T, R> = match &*self.slot.placement() {
-                Placement::Local(instance) => {
-                    // Its own task, so that a caller who stops waiting does not stop the work half done.
-                    let work = tokio::time::timeout(time, tokio::spawn(local(instance.api()?, batch)));
-                    work.await.map_err(|_| Error::timed_out(module))?.map_err(Error::fault)?
-                }
-                Placement::Remote(peer) => peer.call(operation, (time, repeat), serde_json::to_vec(&batch)?).await?,
-                Placement::Stopped => return Err(self.slot.stopped()),
-            };
-            if answers.len() != items {
-                return Err(Error::fault(format!("{module} gave {} answers to {items} items", answers.len())));
+        let call = Call { module, operation, repeat, time, due: Instant::now() + time, local };
+        match &*self.slot.placement() {
+            // The platform's own APIs are the same on both sides, and a feed's long poll says nothing of speed.
+            Placement::Split(instance, canary) if !A::MODULE.is_empty() => {
+                Box::pin(call.split(instance, canary, batch)).await
             }
-            Ok(answers)
+            Placement::Local(instance) | Placement::Split(instance, _) => call.here(instance, batch).await,
+            Placement::Remote(peer) => call.there(peer, time, (items, serde_json::to_vec(&batch))).await,
+            Placement::Stopped => Answer::each(items, Err(self.slot.stopped())),
+        }
+    }
+}
+
+struct Call<'a, A: ?Sized, I, F> {
+    module: &'static str,
+    operation: &'a str,
+    repeat: Repeat,
+    time: Duration,
+    due: Instant,
+    local: fn(Arc<A>, Batch<I>) -> F,
+}
+
+impl<A, I, T, R, F> Call<'_, A, I, F>
+where
+    A: Api + ?Sized,
+    I: Serialize,
+    T: DeserializeOwned + Send + 'static,
+    R: DeserializeOwned + Send + 'static,
+    F: Future<Output = Answers<T, R>> + Send + 'static,
+{
+    async fn here(&self, instance: &Instance, batch: Batch<I>) -> Answers<T, R> {
+        let items = batch.len();
+        let answers = async {
+            // Its own task, so that a caller who stops waiting does not stop the work half done.
+            let work = timeout_at(self.due, tokio::spawn((self.local)(instance.api()?, batch)));
+            work.await.map_err(|_| Error::timed_out(self.module))?.map_err(Error::fault)
         };
-        Answer::each(items, call.await)
+        self.one_each(items, answers.await)
+    }
+
+    async fn there(&self, peer: &Peer, time: Duration, batch: (usize, serde_json::Result<Vec<u8>>)) -> Answers<T, R> {
+        let (items, body) = batch;
+        self.one_each(items, async { peer.call(self.operation, (time, self.repeat), body?).await }.await)
+    }
+
+    /// A batch mixes many callers, so each item goes the way of the request that caused it.
+    async fn split(&self, instance: &Instance, canary: &Canary, batch: Batch<I>) -> Answers<T, R> {
+        let (mut sides, mut ours, mut theirs) = (Vec::new(), Vec::new(), Vec::new());
+        for item in batch {
+            let is_taken = canary.takes(item.trace.id);
+            sides.push(usize::from(is_taken));
+            if is_taken { theirs.push(item) } else { ours.push(item) }
+        }
+        let ours = async { if ours.is_empty() { Vec::new() } else { self.here(instance, ours).await } };
+        let (ours, theirs) = tokio::join!(ours, self.on_trial(instance, canary, theirs));
+        let mut answers = [ours.into_iter(), theirs.into_iter()];
+        sides.into_iter().filter_map(|side| answers[side].next()).collect()
+    }
+
+    /// Operations are idempotent, so what the candidate leaves unknown is asked of the local module.
+    async fn on_trial(&self, instance: &Instance, canary: &Canary, batch: Batch<I>) -> Answers<T, R> {
+        if batch.is_empty() {
+            return Vec::new();
+        }
+        let has_failed = |answers: &Answers<T, R>| answers.iter().any(|answer| matches!(answer, Answer::Unknown(_)));
+        let (began, time) = (Instant::now(), canary.patience().min(self.time / 2));
+        let answers = self.there(canary.peer(), time, (batch.len(), serde_json::to_vec(&batch))).await;
+        if !has_failed(&answers) {
+            canary.record(false, Some(began.elapsed()));
+            return answers;
+        }
+        let answers = self.here(instance, batch).await;
+        // What fails here as well is not the candidate's fault.
+        if !has_failed(&answers) {
+            canary.record(true, None);
+        }
+        answers
+    }
+
+    fn one_each(&self, items: usize, answers: Result<Answers<T, R>>) -> Answers<T, R> {
+        let miscount = |given| Error::fault(format!("{} gave {given} answers to {items} items", self.module));
+        Answer::each(items, answers.and_then(|all| if all.len() == items { Ok(all) } else { Err(miscount(all.len())) }))
     }
 }

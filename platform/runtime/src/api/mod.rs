@@ -2,14 +2,17 @@
 //! be repeated and a remote module costs one round trip a batch.
 
 mod answer;
+mod canary;
 mod client;
 mod operation;
 mod peer;
 mod scan;
+mod upload;
 
 use std::sync::Arc;
 
 pub use self::answer::{Answer, Never, one_by_one, only};
+pub use self::canary::{Canary, CanaryReport, CanaryRules};
 pub use self::client::Client;
 pub use self::operation::Operation;
 pub use self::peer::Peer;

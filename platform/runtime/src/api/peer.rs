@@ -15,12 +15,15 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use super::upload;
 use crate::http::Wait;
 use crate::outbound::{Circuit, Dependency, Repeat};
 use crate::{Error, Result, deadline};
 
 /// The most that one call or its reply may hold.
 pub(super) const BODY_LIMIT: usize = 128 << 20;
+
+const LONGEST_UPLOAD: Duration = Duration::from_secs(3600);
 
 pub struct Peer {
     module: &'static str,
@@ -86,23 +89,41 @@ impl Peer {
         Some(self.api.circuit()).filter(|api| *api != Circuit::Closed).unwrap_or_else(|| self.routes.circuit())
     }
 
-    /// Sends a public request on, and waits that long for its reply to begin. Only a read with no
-    /// body is ever sent twice.
+    /// Sends a public request on, and waits that long for its reply to begin, not counting the time
+    /// that the client takes over the body. Only a read with no body is ever sent twice.
     pub async fn forward(&self, request: Request<Body>, time: Duration) -> Result<Response<Incoming>> {
-        let is_read = matches!(*request.method(), Method::GET | Method::HEAD) && request.body().is_end_stream();
-        if !is_read || !Wait::of(request.headers()).0.is_zero() {
-            let mut request = Some(request);
-            return self.routes.call(time, Repeat::Never, || self.send(request.take().expect("it is sent once"))).await;
+        if !request.body().is_end_stream() {
+            return self.upload(request, time).await;
         }
         let head = request.into_parts().0;
-        self.routes.call(time, Repeat::Hedged, || self.send(Request::from_parts(head.clone(), Body::empty()))).await
+        let is_read = matches!(head.method, Method::GET | Method::HEAD) && Wait::of(&head.headers).0.is_zero();
+        let repeat = if is_read { Repeat::Hedged } else { Repeat::Never };
+        self.routes.call(time, repeat, || self.send(Request::from_parts(head.clone(), Body::empty()))).await
+    }
+
+    async fn upload(&self, request: Request<Body>, time: Duration) -> Result<Response<Incoming>> {
+        let (mut head, body) = request.into_parts();
+        // Only a deadline of the caller's is passed on, since ours moves with the upload.
+        deadline::send(&mut head.headers);
+        let (body, overdue) = upload::timed(body, time);
+        let mut attempt = Some(async {
+            tokio::select! {
+                reply = self.exchange(Request::from_parts(head, body)) => reply,
+                () = overdue => Err(Error::timed_out(self.module)),
+            }
+        });
+        self.routes.call(LONGEST_UPLOAD, Repeat::Never, || attempt.take().expect("it is sent once")).await
     }
 
     async fn send(&self, mut request: Request<Body>) -> Result<Response<Incoming>> {
+        deadline::send(request.headers_mut());
+        self.exchange(request).await
+    }
+
+    async fn exchange(&self, mut request: Request<Body>) -> Result<Response<Incoming>> {
         let path = request.uri().path_and_query().cloned().unwrap_or(PathAndQuery::from_static("/"));
         let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone()).path_and_query(path);
         *request.uri_mut() = uri.build().map_err(Error::fault)?;
-        deadline::send(request.headers_mut());
         let sent = match &self.transport {
             Transport::Plain(client) => client.request(request),
             Transport::Tls(client) => client.request(request),
@@ -110,6 +131,8 @@ impl Peer {
         sent.await.map_err(|error| {
             let failure = if error.is_connect() {
                 Error::unavailable(format!("{} cannot be reached", self.module))
+            } else if is_clients_fault(&error) {
+                return Error::new(StatusCode::BAD_REQUEST, "the body broke off");
             } else {
                 self.broke_off()
             };
@@ -143,7 +166,12 @@ impl Peer {
         Ok(Response::from_parts(head, body))
     }
 
-    fn broke_off(&self) -> Error {
+    pub fn broke_off(&self) -> Error {
         Error::new(StatusCode::BAD_GATEWAY, format!("{} broke off; the outcome is unknown", self.module))
     }
+}
+
+/// A client that gives up its upload must not open the service's breaker.
+fn is_clients_fault(error: &dyn std::error::Error) -> bool {
+    std::iter::successors(error.source(), |cause| cause.source()).any(|cause| cause.is::<axum::Error>())
 }

@@ -1,22 +1,25 @@
 //! Where each module is just now: running in this process, or at a peer.
 
+mod inspect;
 mod instance;
 mod load;
 mod wiring;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use arc_swap::ArcSwap;
 use sqlx::migrate::Migrator;
 use tokio_util::sync::CancellationToken;
 
+pub use self::inspect::{Inspect, Inspection, Process};
 pub use self::instance::{Description, Instance};
 pub use self::load::{Lesser, Load};
 pub use self::wiring::Wiring;
 use crate::Error;
-use crate::api::{Api, Client, Peer};
+use crate::api::{Api, Canary, Client, Peer};
 use crate::db::{Databases, Db, PoolLimits};
 
 /// All that the application knows of a module.
@@ -43,7 +46,16 @@ pub struct Environment {
 pub enum Placement {
     Stopped,
     Local(Arc<Instance>),
+    /// Local, with a share of its calls going to a candidate.
+    Split(Arc<Instance>, Arc<Canary>),
     Remote(Arc<Peer>),
+}
+
+impl Placement {
+    /// A module's API in this place, whatever the routing says.
+    pub fn client<A: Api + ?Sized>(self, module: &Module) -> Arc<A> {
+        A::client(Client::new(Arc::new(Slot { module: *module, placement: ArcSwap::from_pointee(self) })))
+    }
 }
 
 /// One module's place. Whoever has read it keeps it, so work in flight finishes where it began.
@@ -76,6 +88,8 @@ pub struct Host {
     environment: Environment,
     draining: CancellationToken,
     load: Arc<Load>,
+    /// Whether this process runs workers.
+    working: Arc<AtomicBool>,
 }
 
 impl Host {
@@ -87,6 +101,7 @@ impl Host {
             environment,
             draining: CancellationToken::new(),
             load: Arc::default(),
+            working: Arc::default(),
         }
     }
 
@@ -101,9 +116,19 @@ impl Host {
     /// The modules that run in this process.
     pub fn instances(&self) -> impl Iterator<Item = Arc<Instance>> {
         self.slots.iter().filter_map(|slot| match &*slot.placement() {
-            Placement::Local(instance) => Some(Arc::clone(instance)),
+            Placement::Local(instance) | Placement::Split(instance, _) => Some(Arc::clone(instance)),
             Placement::Remote(_) | Placement::Stopped => None,
         })
+    }
+
+    /// Call it once every module is placed, since a worker may call any of them.
+    pub fn start_workers(&self) {
+        self.working.store(true, Ordering::Relaxed);
+        self.instances().for_each(|instance| instance.start_workers());
+    }
+
+    pub fn process(&self) -> Process {
+        Process::this(&self.working)
     }
 
     /// Lets go of every module, which ends its workers and closes its pool.

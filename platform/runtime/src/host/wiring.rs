@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use utoipa_axum::router::OpenApiRouter;
 
+use super::inspect::{Inspect, Inspector};
 use super::instance::{Apis, Worker};
 use super::{Description, Host, Instance, Lesser, Load};
 use crate::Result;
@@ -193,6 +194,8 @@ impl<'a> Wiring<'a> {
     pub(super) fn finish(mut self) -> Instance {
         let module = self.db.schema();
         self.serves::<dyn Feed>(Arc::new(Log(self.db())));
+        let (subscriptions, working) = (self.description.subscriptions.clone(), Arc::clone(&self.host.working));
+        self.serves::<dyn Inspect>(Arc::new(Inspector { subscriptions, working }));
         if !self.description.subscriptions.is_empty() {
             let routes = events::routes(self.db(), &self.description.subscriptions);
             self.routes(Access::Staff, OpenApiRouter::new().nest(&format!("/v1/{module}/events"), routes));
