@@ -15,6 +15,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
 # The C libraries and root certificates, with no shell and no package manager.
 FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /banyan /usr/local/bin/banyan
+# Fails the build if the base lacks a library that the binary links.
+RUN ["/usr/local/bin/banyan", "--version"]
 # A number, because Kubernetes cannot tell whether a name is root.
 USER 65532:65532
 # Every command finds a banyan.toml that is mounted here.

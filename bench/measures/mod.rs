@@ -10,6 +10,7 @@ mod moves;
 mod pricing;
 mod proxy;
 mod reads;
+mod replicas;
 mod storefront;
 
 use futures_util::future::LocalBoxFuture;
@@ -29,6 +30,7 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("proxy", |lab| Box::pin(proxy::run(lab))),
     ("events", |lab| Box::pin(events::run(lab))),
     ("footprint", |lab| Box::pin(footprint::run(lab))),
+    ("replicas", |lab| Box::pin(replicas::run(lab))),
     ("extraction", |lab| Box::pin(extraction::run(lab))),
     ("moves", |lab| Box::pin(moves::run(lab))),
     ("pricing", |lab| Box::pin(pricing::run(lab))),

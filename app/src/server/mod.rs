@@ -71,7 +71,8 @@ impl Server {
         edge.set_limits(&config.limits);
         // Probes are answered while migrations run.
         let closing = CancellationToken::new();
-        let listener = tokio::spawn(listener::serve(socket, Arc::clone(&edge), closing.clone()));
+        let listener =
+            tokio::spawn(listener::serve(socket, Arc::clone(&edge), host.draining().clone(), closing.clone()));
         proxy.switch(proxy.prepare(routing).await?);
 
         let _postgres = postgres.map(|postgres| AbortOnDropHandle::new(tokio::spawn(keep_running(postgres))));

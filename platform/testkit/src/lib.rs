@@ -9,6 +9,7 @@ mod database;
 mod interposer;
 mod orders;
 mod server;
+mod takeover;
 mod traffic;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ pub use crate::database::Database;
 pub use crate::interposer::{Fault, Interposer};
 pub use crate::orders::{at_once, id_of};
 pub use crate::server::{Server, free_port};
+pub use crate::takeover::{Halt, Takeover};
 pub use crate::traffic::{Outcome, Traffic};
 
 pub const ADMIN_KEY: &str = "test-admin-key-0123456789abcdef";
