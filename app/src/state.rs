@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use banyan_platform::db::Databases;
 use banyan_platform::http::{Authenticator, CustomerKeys, CustomerTokens, Staff};
 use banyan_postgres::PrivatePostgres;
@@ -111,29 +111,30 @@ impl State<'_> {
 
     /// The private Postgres, if one is used, runs for as long as it is held. This blocks.
     pub(crate) fn databases(&self) -> anyhow::Result<(Databases, Option<Arc<PrivatePostgres>>)> {
-        let mut urls: Vec<_> = self.config.databases.iter().map(|(name, url)| (&**name, url.expose_secret())).collect();
-        if !self.config.databases.contains_key("main") {
-            ensure!(
-                !self.config.server.is_exposed(),
-                "databases.main: a server that other machines can reach does not make up a database; set \
-                 DATABASE_URL, or set databases.main = \"{PRIVATE}\" for one in the state folder"
-            );
+        let (config, exposed) = (self.config, self.config.server.is_exposed());
+        let mut urls: Vec<_> = config.databases.iter().map(|(name, url)| (&**name, url.expose_secret())).collect();
+        ensure!(
+            !(exposed && urls.is_empty()),
+            "databases.main: a server that other machines can reach does not make up a database; set \
+             DATABASE_URL, or set databases.main = \"{PRIVATE}\" for one in the state folder"
+        );
+        // A process whose modules have all moved needs no `main`.
+        let has_private = self.if_missing == IfMissing::Create || self.path("postgres").exists();
+        if !config.databases.contains_key("main") && !exposed && (has_private || urls.is_empty()) {
             urls.push(("main", PRIVATE));
         }
+        if let Some(name) = config.postgres.replicas.keys().find(|name| urls.iter().all(|(known, _)| known != name)) {
+            bail!("postgres.replicas.{name}: there is no such name in [databases]");
+        }
         let private = urls.iter().any(|(_, url)| *url == PRIVATE).then(|| self.private_postgres()).transpose()?;
-        let options = |(name, url): (&str, &str)| {
-            let url = match &private {
-                Some(postgres) if url == PRIVATE => postgres.database(name)?,
-                _ => url.to_owned(),
-            };
-            // The parser's own message may quote the password.
-            let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
-            let form =
-                || format!("databases.{name}: must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, or \"{PRIVATE}\"");
-            Ok((name.to_owned(), options.with_context(form)?))
-        };
-        let by_name = urls.into_iter().map(options).collect::<anyhow::Result<_>>()?;
-        Ok((Databases { by_name, role_prefix: self.config.postgres.role_prefix.clone() }, private.map(Arc::new)))
+        let primaries = urls.into_iter().map(|(name, url)| match &private {
+            Some(postgres) if url == PRIVATE => login("databases", name, &postgres.database(name)?),
+            _ => login("databases", name, url),
+        });
+        let replicas = config.postgres.replicas.iter();
+        let replicas = replicas.map(|(name, url)| login("postgres.replicas", name, url.expose_secret()));
+        let databases = Databases::new(primaries.collect::<anyhow::Result<_>>()?, &config.postgres.role_prefix);
+        Ok((databases.with_replicas(replicas.collect::<anyhow::Result<_>>()?), private.map(Arc::new)))
     }
 
     fn private_postgres(&self) -> anyhow::Result<PrivatePostgres> {
@@ -145,4 +146,12 @@ impl State<'_> {
             }),
         }
     }
+}
+
+fn login(section: &str, name: &str, url: &str) -> anyhow::Result<(String, PgConnectOptions)> {
+    // The parser's own message may quote the password.
+    let options = url.parse().ok().filter(|_| url.starts_with("postgres"));
+    let or_private = if section == "databases" { format!(", or \"{PRIVATE}\"") } else { String::new() };
+    let form = || format!("{section}.{name}: must be postgres://USER:PASSWORD@HOST:PORT/DATABASE{or_private}");
+    Ok((name.to_owned(), options.with_context(form)?))
 }

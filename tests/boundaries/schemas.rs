@@ -27,7 +27,7 @@ async fn modest_login(database: &Database, name: &str) -> String {
 fn db(module: &str, url: &str, role_prefix: &str) -> Db {
     let by_name = [("main".to_owned(), url.parse().unwrap())].into();
     let limits = PoolLimits { connections: 1, statement_timeout: Duration::from_secs(30) };
-    Db::new(module.to_owned().leak(), &Databases { by_name, role_prefix: role_prefix.to_owned() }, limits)
+    Db::new(module.to_owned().leak(), &Databases::new(by_name, role_prefix), limits)
 }
 
 async fn assert_refused(db: &Db, sql: &str) {

@@ -45,7 +45,7 @@ fn host_beside(shop: &Server) -> Host {
     let by_name = [("main".to_owned(), shop.database().url.parse().unwrap())].into();
     let limits = PoolLimits { connections: 2, statement_timeout: Duration::from_secs(30) };
     let environment = Environment {
-        databases: Databases { by_name, role_prefix: "banyan_".to_owned() },
+        databases: Databases::new(by_name, "banyan_"),
         pools: MODULES.iter().map(|module| (module.name.to_owned(), limits)).collect(),
         settings: Default::default(),
         exposed: false,

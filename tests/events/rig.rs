@@ -94,7 +94,7 @@ impl Replica {
         let limits = PoolLimits { connections: 3, statement_timeout: Duration::from_secs(30) };
         let by_name = [("main".to_owned(), database.url.parse().unwrap())].into();
         let environment = Environment {
-            databases: Databases { by_name, role_prefix: "banyan_".to_owned() },
+            databases: Databases::new(by_name, "banyan_"),
             pools: modules.iter().map(|module| (module.name.to_owned(), limits)).collect(),
             settings: config::Map::new(),
             exposed: false,

@@ -1,11 +1,46 @@
 //! Lets a query run on `&Db` as it would on a pool.
 
 use futures_util::future::BoxFuture;
-use futures_util::stream::BoxStream;
-use sqlx::postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo};
-use sqlx::{Describe, Either, Execute, Executor, Postgres, Result, SqlStr};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
+use sqlx::{Describe, Either, Error, Execute, Executor, PgPool, Postgres, Result, SqlStr};
 
 use super::Db;
+
+/// A query in a form that can be sent again.
+#[derive(Clone)]
+struct Repeatable {
+    arguments: Option<PgArguments>,
+    persistent: bool,
+    sql: SqlStr,
+}
+
+impl Repeatable {
+    fn of<'q>(mut query: impl Execute<'q, Postgres>) -> Result<Self> {
+        let arguments = query.take_arguments().map_err(Error::Encode)?;
+        Ok(Self { arguments, persistent: query.persistent(), sql: query.sql() })
+    }
+}
+
+impl Execute<'_, Postgres> for Repeatable {
+    fn sql(self) -> SqlStr {
+        self.sql
+    }
+
+    fn statement(&self) -> Option<&PgStatement> {
+        None
+    }
+
+    fn take_arguments(&mut self) -> Result<Option<PgArguments>, BoxDynError> {
+        Ok(self.arguments.take())
+    }
+
+    fn persistent(&self) -> bool {
+        self.persistent
+    }
+}
 
 impl<'c> Executor<'c> for &'c Db {
     type Database = Postgres;
@@ -15,7 +50,16 @@ impl<'c> Executor<'c> for &'c Db {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        self.pool().fetch_many(query)
+        let query = Repeatable::of(query);
+        let started = async move {
+            let query = query?;
+            let start = |pool: &PgPool| {
+                let mut rest = pool.fetch_many(query.clone()).fuse();
+                async move { Ok(stream::iter(rest.try_next().await?.map(Ok)).chain(rest)) }
+            };
+            self.route(start).await
+        };
+        started.try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>>>
@@ -23,7 +67,12 @@ impl<'c> Executor<'c> for &'c Db {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        self.pool().fetch_optional(query)
+        let query = Repeatable::of(query);
+        async move {
+            let query = query?;
+            self.route(|pool| pool.fetch_optional(query.clone())).await
+        }
+        .boxed()
     }
 
     fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, Result<PgStatement>>

@@ -1,95 +1,83 @@
-//! A module's own corner of Postgres: its pool, as its role, in its schema.
+//! A module's own corner of Postgres: its pool, as its role, in its schema, wherever that has moved.
 
+mod databases;
 mod executor;
+mod following;
+mod marker;
+mod pool;
+mod replica;
 mod setup;
+mod site;
 mod tx;
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Once};
 
+use arc_swap::ArcSwap;
 use serde::Serialize;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgPool};
+use sqlx::postgres::PgDatabaseError;
+use sqlx::{Connection, PgPool};
+use tokio::sync::{Mutex, watch};
 
+pub use self::databases::Databases;
+use self::following::Place;
+pub use self::marker::{Marker, Move, Residence, Standing, Step};
+pub use self::pool::PoolLimits;
+pub use self::setup::{Drift, MOVE_LOCK, migrate};
+pub use self::site::Site;
 pub use self::tx::Tx;
 use crate::Result;
 use crate::events::Wake;
 
-/// Where modules keep their data.
-#[derive(Clone)]
-pub struct Databases {
-    /// By their names in the configuration. A new module starts in `main`.
-    pub by_name: BTreeMap<String, PgConnectOptions>,
-    /// The role of module `x` is this followed by `x`.
-    pub role_prefix: String,
-}
-
-/// What one module may take of its database.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PoolLimits {
-    pub connections: u32,
-    pub statement_timeout: Duration,
-}
-
 /// Pass `&Db` to a query to run it alone, or [`begin`](Self::begin) a transaction. The pool
 /// closes when the last clone is dropped.
 #[derive(Clone)]
-pub struct Db(Arc<Inner>);
+pub struct Db {
+    inner: Arc<Inner>,
+    may_lag: bool,
+}
 
 struct Inner {
     schema: &'static str,
-    role: String,
-    login: PgConnectOptions,
-    pool: PgPool,
+    databases: Databases,
+    limits: PoolLimits,
+    place: ArcSwap<Place>,
+    /// Held by the one task that looks for a new place.
+    following: Mutex<()>,
+    moved: watch::Sender<()>,
+    watching: Once,
     wake: Wake,
 }
-
-/// Settings of every pooled connection. They are connect options because a `SET` can be undone.
-const SESSION: [(&str, &str); 7] = [
-    ("default_transaction_isolation", "read committed"),
-    // Evicts a frozen process, whose locks would stop every other.
-    ("idle_in_transaction_session_timeout", "5s"),
-    // Statements here find their rows by key. They are planned once, and a plan made while a
-    // table is small must still be right when it is large.
-    ("plan_cache_mode", "force_generic_plan"),
-    ("enable_seqscan", "off"),
-    ("enable_hashjoin", "off"),
-    ("enable_mergejoin", "off"),
-    ("jit", "off"),
-];
 
 impl Db {
     /// Connects on first use.
     pub fn new(schema: &'static str, databases: &Databases, limits: PoolLimits) -> Self {
-        let role = format!("{}{schema}", databases.role_prefix);
-        let login = databases.by_name.get("main").cloned().unwrap_or_default();
-        // The driver's own log would repeat each statement.
-        let login = login.application_name(&role).disable_statement_logging();
-        let options = as_role(&login, &role, schema)
-            .options(SESSION)
-            .options([("statement_timeout", limits.statement_timeout.as_millis())]);
-        let pool = PgPoolOptions::new()
-            .max_connections(limits.connections)
-            .acquire_timeout(Duration::from_secs(3))
-            .after_connect(|connection, _| Box::pin(insist_on_durability(connection)))
-            // A busy connection has just proved itself; only a rested one is worth a round trip.
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move {
-                    if state.idle_for > Duration::from_millis(200) {
-                        connection.ping().await?;
-                    }
-                    Ok(true)
-                })
-            })
-            .connect_lazy_with(options);
-        Self(Arc::new(Inner { schema, role, login, pool, wake: Wake::default() }))
+        let inner = Inner {
+            schema,
+            databases: databases.clone(),
+            limits,
+            place: ArcSwap::from_pointee(Place::new(databases.likely_site(schema), 0, limits)),
+            following: Mutex::default(),
+            moved: watch::Sender::default(),
+            watching: Once::new(),
+            wake: Wake::default(),
+        };
+        Self { inner: Arc::new(inner), may_lag: false }
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        Ok(Tx::new(self.pool().begin().await?, self.clone()))
+        // At the gate a mover holds new transactions and waits for open ones. It costs no round trip.
+        let begin = |pool: &PgPool| {
+            let pool = pool.clone();
+            async move { pool.begin_with("BEGIN; LOCK _gate IN ACCESS SHARE MODE").await }
+        };
+        Ok(Tx::new(self.route(begin).await?, self.clone()))
+    }
+
+    /// For heavy reads that may be up to 3 s behind. They go to the database's read replica if it
+    /// has one that is up and keeping up, and otherwise to the database itself.
+    pub fn replica(&self) -> Self {
+        Self { inner: Arc::clone(&self.inner), may_lag: true }
     }
 
     /// A pool that is all in use counts as well: one busy module must not make the whole process unready.
@@ -111,36 +99,27 @@ impl Db {
     }
 
     pub fn schema(&self) -> &'static str {
-        self.0.schema
+        self.inner.schema
     }
 
-    pub(crate) fn pool(&self) -> &PgPool {
-        &self.0.pool
+    pub(crate) fn pool(&self) -> PgPool {
+        self.inner.place.load().pool.clone()
     }
 
     pub(crate) fn wake(&self) -> &Wake {
-        &self.0.wake
+        &self.inner.wake
     }
 }
 
 impl fmt::Debug for Db {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Db").field(&self.0.schema).finish()
+        f.debug_tuple("Db").field(&self.schema()).finish()
     }
 }
 
-fn as_role(login: &PgConnectOptions, role: &str, schema: &str) -> PgConnectOptions {
-    login.clone().options([("role", role), ("search_path", schema), ("client_min_messages", "warning")])
-}
-
-/// A server that answers before it has written would lose acknowledged orders. Stricter settings stay.
-async fn insist_on_durability(connection: &mut sqlx::PgConnection) -> sqlx::Result<()> {
-    sqlx::query!(
-        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-    )
-    .fetch_all(connection)
-    .await
-    .map(drop)
+/// The five characters by which Postgres names an error.
+pub fn sql_state(error: &sqlx::Error) -> Option<&str> {
+    error.as_database_error()?.try_downcast_ref().map(PgDatabaseError::code)
 }
 
 /// One field of each row, to bind as an array for `unnest` or `= ANY`.

@@ -92,7 +92,13 @@ impl Tx {
 
     pub async fn commit(mut self) -> Result<()> {
         let published = self.outbox.flush(&mut self.transaction).await?;
-        self.transaction.commit().await?;
+        if published.is_empty() {
+            // After an ignored error COMMIT rolls back and reports success, whereas any other statement
+            // fails. CHAIN leaves an empty transaction for the driver, which believes that one is open, to end.
+            sqlx::raw_sql("SELECT; COMMIT AND CHAIN").execute(&mut *self.transaction).await?;
+        } else {
+            self.transaction.commit().await?;
+        }
         self.db.wake().published(published);
         self.after_commit.into_iter().for_each(|then| then());
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::postgres::PgListener;
 use tokio::sync::{Notify, watch};
 
 use crate::Result;
@@ -68,11 +68,14 @@ pub(crate) async fn announce(db: Db) -> Result<()> {
 }
 
 pub(crate) async fn listen(db: Db) -> Result<()> {
-    // A connection of its own, because it never gives it back.
-    let options = db.pool().connect_options().as_ref().clone();
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options);
-    let mut listener = PgListener::connect_with(&pool).await?;
-    listener.listen(&channel(&db)).await?;
+    loop {
+        let (listener, outdated) = db.listener().await?;
+        tokio::select! { failed = hear(&db, listener) => failed?, () = outdated => {} }
+    }
+}
+
+async fn hear(db: &Db, mut listener: PgListener) -> Result<()> {
+    listener.listen(&channel(db)).await?;
     loop {
         let notification = listener.recv().await?;
         let mut words = notification.payload().split(' ');
