@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Scan<K> {
     /// The last key of the page before.
+    #[schema(inline)]
     pub after: Option<K>,
     pub limit: u16,
 }

@@ -18,6 +18,7 @@ pub trait Entity: Keyed + Serialize {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Change<T> {
     /// The entity as it now stands, with its version.
+    #[schema(inline)]
     pub state: T,
     /// The fields that changed. Empty for a new entity.
     #[schema(value_type = Vec<String>)]
