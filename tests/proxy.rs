@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use banyan_testkit::Server;
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::server;
 
@@ -124,6 +125,31 @@ async fn bodies_stream_both_ways_and_one_that_breaks_off_is_not_completed() {
         drop(upstream);
         assert_eq!(client.until("0\n\n").await, ending);
     }
+}
+
+#[tokio::test]
+async fn a_slow_or_broken_upload_is_not_held_against_the_service() {
+    let upstream = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, routes) = (format!("http://{}", upstream.local_addr().unwrap()), ["PUT /v1/catalog/products/{sku}"]);
+    let catalog = json!({"mode": "remote", "url": url, "routes": routes, "timeout_seconds": 1});
+    let rig = Rig { proxy: server().await.with(json!({"modules": {"catalog": catalog}})).started().await, upstream };
+    let half = "PUT /v1/catalog/products/A HTTP/1.1\nHost: h\nContent-Length: 6\n\none";
+
+    // More of them than it takes to open the breaker.
+    for _ in 0..6 {
+        let (mut client, mut upstream) = rig.send(half).await;
+        upstream.until("one").await;
+        client.0.shutdown().await.unwrap();
+        assert_eq!(upstream.until("two").await, "");
+    }
+    assert!(!rig.proxy.get("/metrics").await.text.contains("banyan_outbound_failures_total{"));
+
+    let (mut client, mut upstream) = rig.send(half).await;
+    sleep(Duration::from_millis(1500)).await;
+    client.send("two").await;
+    assert!(upstream.until("onetwo").await.ends_with("onetwo"));
+    // The service's own time begins here.
+    assert_lines(&client.head().await, &["HTTP/1.1 504 Gateway Timeout"]);
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ impl Display for SystemStatus {
         if !self.config.needs_restart.is_empty() {
             writeln!(f, "These changes need a restart: {}\n", self.config.needs_restart.join(", "))?;
         }
-        let heading = ["MODULE", "MODE", "URL", "PROCESS", "EVENT LAG"].map(String::from);
+        let heading = ["MODULE", "MODE", "URL", "DATABASE", "PROCESS", "EVENT LAG"].map(String::from);
         let rows: Vec<_> = [heading].into_iter().chain(self.modules.iter().map(row)).collect();
         for row in &rows {
             let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
@@ -58,12 +58,16 @@ impl Display for SystemStatus {
     }
 }
 
-fn row(module: &ModuleStatus) -> [String; 5] {
+fn row(module: &ModuleStatus) -> [String; 6] {
     let mode = match (&module.canary, module.mode) {
         (Some(canary), _) if canary.returned.is_some() => "canary, returned".to_owned(),
         (Some(canary), _) => format!("canary {}%", canary.percent),
         (None, mode) => format!("{mode:?}").to_lowercase(),
     };
+    let database = module.data.as_ref().map(|data| match &data.moving {
+        Some(it) => format!("{} to {}: {:?}, {}%", it.from, it.to, it.step, it.percent).to_lowercase(),
+        None => data.database.clone(),
+    });
     let process = module.process.as_ref().map(|process| format!("{} (v{})", process.pid, process.version));
     let lags = module.subscriptions.iter().map(|subscription| subscription.lag);
     let lag = match (lags.sum::<Option<i64>>(), module.subscriptions.iter().map(|it| it.parked).sum::<i64>()) {
@@ -72,7 +76,8 @@ fn row(module: &ModuleStatus) -> [String; 5] {
         (Some(lag), 0) => Some(lag.to_string()),
         (Some(lag), parked) => Some(format!("{lag}, {parked} parked")),
     };
-    [Some(module.name.clone()), Some(mode), module.url.clone(), process, lag].map(|cell| cell.unwrap_or("-".into()))
+    [Some(module.name.clone()), Some(mode), module.url.clone(), database, process, lag]
+        .map(|cell| cell.unwrap_or("-".into()))
 }
 
 fn details(f: &mut Formatter<'_>, module: &ModuleStatus) -> fmt::Result {

@@ -28,7 +28,6 @@ pub(crate) use self::source::Source;
 pub(crate) use self::telemetry::Telemetry;
 pub(crate) use self::watch::Watch;
 use self::written::Written;
-pub(crate) use self::written::is_live;
 use crate::modules;
 
 #[derive(Clone, Default, Deserialize)]

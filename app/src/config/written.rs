@@ -31,13 +31,16 @@ impl Written {
         let keys = self.0.keys().chain(other.0.keys());
         keys.filter(|key| self.0.get(*key) != other.0.get(*key)).map(String::as_str).collect()
     }
-}
 
-/// Whether a running process takes up a change to this key.
-pub(crate) fn is_live(key: &str) -> bool {
-    match key.split_once('.') {
-        Some(("limits" | "databases", _)) => true,
-        Some(("modules", _)) => !key.ends_with(".pool_size") && !key.ends_with(".statement_timeout_seconds"),
-        _ => false,
+    /// The changes that a process which started with these keys cannot take up.
+    pub(crate) fn needs_restart_for(&self, new: &Self) -> Vec<String> {
+        let is_live = |key: &str| match key.split_once('.') {
+            Some(("limits", _)) => true,
+            // A pool that is open keeps its address, so only a new name can be taken up.
+            Some(("databases", name)) => name != "main" && !self.0.contains_key(key),
+            Some(("modules", _)) => !key.ends_with(".pool_size") && !key.ends_with(".statement_timeout_seconds"),
+            _ => false,
+        };
+        self.changed_in(new).into_iter().filter(|key| !is_live(key)).map(String::from).collect()
     }
 }

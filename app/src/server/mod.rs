@@ -8,7 +8,7 @@ mod status;
 mod system;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -36,6 +36,7 @@ pub(crate) struct Server {
     /// As it was at the start.
     config: Config,
     config_status: Arc<Mutex<ConfigStatus>>,
+    if_missing: IfMissing,
     databases: Databases,
     host: Arc<Host>,
     proxy: Arc<Proxy>,
@@ -43,7 +44,7 @@ pub(crate) struct Server {
     closing: CancellationToken,
     listener: JoinHandle<()>,
     _traces: Option<Traces>,
-    _postgres: Option<AbortOnDropHandle<()>>,
+    postgres: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Server {
@@ -75,11 +76,12 @@ impl Server {
             tokio::spawn(listener::serve(socket, Arc::clone(&edge), host.draining().clone(), closing.clone()));
         proxy.switch(proxy.prepare(routing).await?);
 
-        let _postgres = postgres.map(|postgres| AbortOnDropHandle::new(tokio::spawn(keep_running(postgres))));
+        let postgres = postgres.map(keep_running).map(OnceLock::from).unwrap_or_default();
         let server = Self {
             address,
             config,
             config_status,
+            if_missing,
             databases,
             host,
             proxy,
@@ -87,7 +89,7 @@ impl Server {
             closing,
             listener,
             _traces,
-            _postgres,
+            postgres,
         };
         server.start_workers();
         Ok(server)
@@ -132,11 +134,13 @@ fn host_for(config: &Config, databases: Databases) -> anyhow::Result<Host> {
 }
 
 /// Nobody else would start the private Postgres again after a crash.
-async fn keep_running(postgres: Arc<PrivatePostgres>) {
-    loop {
-        sleep(Duration::from_secs(1)).await;
-        if let Err(error) = block_in_place(|| postgres.restart()) {
-            tracing::error!("the private Postgres is down: {error:#}");
+fn keep_running(postgres: Arc<PrivatePostgres>) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            if let Err(error) = block_in_place(|| postgres.restart()) {
+                tracing::error!("the private Postgres is down: {error:#}");
+            }
         }
-    }
+    }))
 }

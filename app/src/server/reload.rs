@@ -4,15 +4,18 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::Context;
+use banyan_platform::db::Databases;
 use banyan_platform::now;
-use banyan_proxy::Routing;
+use banyan_proxy::{Prepared, Routing};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
-use super::Server;
-use crate::config::{Config, Watch, is_live};
+use super::{Server, keep_running};
+use crate::config::{Config, Watch};
+use crate::state::State;
 
 /// A module that cannot come home must not keep later changes waiting for ever.
 const OPEN_WITHIN: Duration = Duration::from_secs(60);
@@ -65,15 +68,20 @@ impl Server {
     }
 
     async fn apply(&self, current: &Config, new: &Config, routing: &Routing) -> anyhow::Result<()> {
-        let changed = self.config.written.changed_in(&new.written);
-        let needs_restart: Vec<_> = changed.into_iter().filter(|key| !is_live(key)).map(String::from).collect();
+        let needs_restart = self.config.written.needs_restart_for(&new.written);
         if !needs_restart.is_empty() {
             // A file that would not start is a bad file now, and not only at the next start.
             super::host_for(new, self.databases.clone())?;
         }
         self.edge.check_limits(&new.limits)?;
-        let prepared = timeout(OPEN_WITHIN, self.proxy.prepare(routing)).await;
-        let prepared = prepared.ok().context("a module that is to come home did not open in time")??;
+        // A module may be coming home from a database that this same change names.
+        let before = Databases::new(Default::default(), "");
+        before.update(&self.databases);
+        let changed = current.written.changed_in(&new.written);
+        if changed.iter().any(|key| key.starts_with("databases.")) {
+            self.learn_databases(new)?;
+        }
+        let prepared = self.prepare(routing).await.inspect_err(|_| self.databases.update(&before))?;
 
         self.proxy.switch(prepared);
         self.start_workers();
@@ -81,11 +89,31 @@ impl Server {
         if new.limits != current.limits {
             self.edge.set_limits(&new.limits);
         }
-        tracing::info!(changed = ?current.written.changed_in(&new.written), "the configuration is applied");
+        tracing::info!(?changed, "the configuration is applied");
         if !needs_restart.is_empty() {
             tracing::warn!(keys = ?needs_restart, "these keys have changed, and need a restart");
         }
         *self.config_status.lock() = ConfigStatus::applied(needs_restart);
+        Ok(())
+    }
+
+    async fn prepare(&self, routing: &Routing) -> anyhow::Result<Prepared> {
+        let prepared = timeout(OPEN_WITHIN, self.proxy.prepare(routing)).await;
+        prepared.ok().context("a module that is to come home did not open in time")?
+    }
+
+    /// Only adds to those of the start, so that a slip in the file cannot point a module at an empty database.
+    fn learn_databases(&self, new: &Config) -> anyhow::Result<()> {
+        let mut config = self.config.clone();
+        for (name, url) in new.databases.iter().filter(|(name, _)| *name != "main") {
+            config.databases.entry(name.clone()).or_insert_with(|| url.clone());
+        }
+        let (databases, postgres) =
+            block_in_place(|| State { config: &config, if_missing: self.if_missing }.databases())?;
+        self.databases.update(&databases);
+        if let Some(postgres) = postgres {
+            self.postgres.get_or_init(|| keep_running(postgres));
+        }
         Ok(())
     }
 }

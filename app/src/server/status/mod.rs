@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use banyan_platform::api::{CanaryReport, only};
+use banyan_platform::db::Residence;
 use banyan_platform::events::SubscriptionStatus;
 use banyan_platform::host::{Host, Inspect, Inspection, Module, Placement, Process};
 use banyan_platform::http::Json;
@@ -48,8 +49,10 @@ pub(crate) struct ModuleStatus {
     pub canary: Option<CanaryReport>,
     /// Where the module runs. Null if it did not answer.
     pub process: Option<Process>,
-    /// The Banyan process at `url`, while the whole module is in `shadow` or `canary`.
-    pub candidate: Option<Process>,
+    /// What the Banyan process at `url` says of the module, while the whole module is in `shadow` or `canary`.
+    pub candidate: Option<Inspection>,
+    /// Its database, and any move that is under way. Null if it did not answer.
+    pub data: Option<Residence>,
     pub subscriptions: Vec<SubscriptionStatus>,
     /// Why the module, or its candidate, could not say how it is.
     pub problem: Option<String>,
@@ -87,7 +90,10 @@ impl Sources {
             Err(error) => status.problem = Some(format!("the candidate does not answer: {error}")),
         }
         match own {
-            Ok(own) => (status.process, status.subscriptions) = (Some(own.process), own.subscriptions),
+            Ok(own) => {
+                (status.process, status.data, status.subscriptions) =
+                    (Some(own.process), Some(own.data), own.subscriptions)
+            }
             Err(error) => status.problem = Some(error.to_string()),
         }
         if let Some(departure) = departure {
@@ -102,11 +108,11 @@ impl Sources {
 }
 
 /// Single routes may go to a service that is not Banyan, so that is not asked.
-async fn candidate(module: &Module, departure: Option<&Departure>) -> Result<Option<Process>> {
+async fn candidate(module: &Module, departure: Option<&Departure>) -> Result<Option<Inspection>> {
     let Some(trial) = departure.filter(|it| it.route.mode() != Mode::Remote && it.route.only.is_empty()) else {
         return Ok(None);
     };
-    Ok(Some(inspect(Placement::Remote(Arc::clone(trial.peer())).client(module)).await?.process))
+    Ok(Some(inspect(Placement::Remote(Arc::clone(trial.peer())).client(module)).await?))
 }
 
 async fn inspect(module: Arc<dyn Inspect>) -> Result<Inspection> {

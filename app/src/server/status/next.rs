@@ -34,13 +34,25 @@ impl NextStep {
 
 fn step(module: &ModuleStatus) -> String {
     let name = &module.name;
+    if let Some(moving) = module.data.as_ref().and_then(|data| data.moving.as_ref()) {
+        return format!(
+            "let the move end; if it was interrupted, run `banyan data move {name} --to {}` again",
+            moving.to
+        );
+    }
     match module.mode {
         Mode::Local => format!("start `banyan serve --only {name} --peer URL`, and set mode = \"shadow\""),
         Mode::Shadow => "set mode = \"canary\" and percent = 10".to_owned(),
         Mode::Canary if module.canary.as_ref().is_some_and(|it| it.percent < 50) => "set percent = 50".to_owned(),
         Mode::Canary => "set mode = \"remote\"".to_owned(),
         Mode::Remote if !module.routes.is_empty() => "shadow further routes, or the whole module".to_owned(),
-        Mode::Remote => format!("run `banyan data move {name} --to DATABASE`"),
+        Mode::Remote => match module.data.as_ref().filter(|data| data.database != "main") {
+            None => format!("run `banyan data move {name} --to DATABASE`, with --dry-run first"),
+            Some(data) => match data.old_copies.first() {
+                Some(old) => format!("run `banyan data drop-old {name} --from {old}`"),
+                None => "nothing; it is fully extracted".to_owned(),
+            },
+        },
     }
 }
 
@@ -49,7 +61,12 @@ fn health(module: &ModuleStatus) -> Vec<String> {
     if module.breaker == Some(Circuit::Open) {
         obstacles.push("the circuit breaker is open".to_owned());
     }
-    match (&module.process, &module.candidate) {
+    if let Some(data) = &module.data {
+        obstacles.extend(data.moving.as_ref().map(|moving| format!("its data is moving to {}", moving.to)));
+        let elsewhere = module.candidate.as_ref().map(|it| &it.data.database).filter(|it| **it != data.database);
+        obstacles.extend(elsewhere.map(|other| format!("the candidate uses {other}, and not {}", data.database)));
+    }
+    match (module.process.as_ref(), module.candidate.as_ref().map(|candidate| &candidate.process)) {
         (Some(own), Some(candidate)) if own.id == candidate.id => {
             obstacles
                 .push(format!("`url` leads back to this process; start the candidate with --only {}", module.name));

@@ -13,6 +13,7 @@ const ANY: &str = "*";
 const LENGTH: &str = "(length)";
 const STATUS: &str = "(status)";
 
+#[derive(Clone)]
 pub(super) struct Answer {
     pub status: StatusCode,
     pub body: Bytes,

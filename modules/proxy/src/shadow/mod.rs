@@ -12,9 +12,9 @@ use axum::extract::Request;
 use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use banyan_platform::Error;
 use banyan_platform::host::Instance;
 use banyan_platform::http::Wait;
+use banyan_platform::{Error, Result};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -29,6 +29,8 @@ use crate::surface::Surface;
 /// Together these bound the memory that shadowing takes. A read past either is skipped.
 const AT_ONCE: usize = 16;
 const REPLY_BYTES: usize = 1 << 20;
+/// How often a difference must show in data that is changing, where the candidate may catch a passing state.
+const ROUNDS: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ShadowRules {
@@ -96,24 +98,35 @@ impl Shadow {
 
     async fn compare(&self, local: &Instance, sample: Sample) -> Outcome {
         let began = Instant::now();
-        let Ok(response) = self.candidate.forward(read(&sample.head), sample.client).await else {
-            return Outcome::Failed;
-        };
-        let status = response.status();
-        let Ok(body) = self.candidate.read(response.into_body(), 2 * REPLY_BYTES).await else { return Outcome::Failed };
-        let (theirs, took) = (Answer { status, body }, [sample.took, began.elapsed()]);
-
+        let Ok(theirs) = self.ask(&sample).await else { return Outcome::Failed };
+        let took = [sample.took, began.elapsed()];
         let mut found = differences(&sample.answer, &theirs, &self.rules.ignore);
-        if !found.is_empty() {
+        let mut ours = sample.answer.clone();
+        for round in 1..=ROUNDS {
+            if found.is_empty() {
+                break;
+            }
             // Asked after the candidate, so that it also shows what was written in between.
             let (again, body) = local.serve(read(&sample.head)).await.into_parts();
-            let body = to_bytes(body, 2 * REPLY_BYTES).await.ok().filter(|_| again.status == sample.answer.status);
-            let Some(body) = body else { return Outcome::Skipped };
-            let noise = differences(&sample.answer, &Answer { status: again.status, body }, &[]);
+            let body = to_bytes(body, 2 * REPLY_BYTES).await.ok().filter(|_| again.status == ours.status);
+            let Some(again) = body.map(|body| Answer { status: again.status, body }) else { return Outcome::Skipped };
+            let noise = differences(&ours, &again, &[]);
             found.retain(|path, _| !path.is_within(&noise));
+            if noise.is_empty() || found.is_empty() || round == ROUNDS {
+                break;
+            }
+            let Ok(theirs) = self.ask(&sample).await else { return Outcome::Failed };
+            let still = differences(&again, &theirs, &[]);
+            found.retain(|path, _| path.is_within(&still));
+            ours = again;
         }
         let found = found.into_iter().map(|(path, how)| (path.shown(&self.surface.fields), how));
         Outcome::Compared { differences: found.collect(), took }
+    }
+
+    async fn ask(&self, sample: &Sample) -> Result<Answer> {
+        let (reply, body) = self.candidate.forward(read(&sample.head), sample.client).await?.into_parts();
+        Ok(Answer { status: reply.status, body: self.candidate.read(body, 2 * REPLY_BYTES).await? })
     }
 
     fn count(&self, route: String, outcome: Outcome) {

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::Result;
 use crate::api::{Answers, Batch, one_by_one};
+use crate::db::{Db, Residence};
 use crate::events::{Subscription, SubscriptionStatus};
 
 crate::api! {
@@ -22,6 +23,7 @@ crate::api! {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Inspection {
     pub process: Process,
+    pub data: Residence,
     pub subscriptions: Vec<SubscriptionStatus>,
 }
 
@@ -45,6 +47,7 @@ impl Process {
 }
 
 pub(super) struct Inspector {
+    pub db: Db,
     pub subscriptions: Vec<Arc<Subscription>>,
     pub working: Arc<AtomicBool>,
 }
@@ -52,7 +55,7 @@ pub(super) struct Inspector {
 impl Inspector {
     async fn look(&self) -> Result<Inspection> {
         let subscriptions = try_join_all(self.subscriptions.iter().map(|each| each.status())).await?;
-        Ok(Inspection { process: Process::this(&self.working), subscriptions })
+        Ok(Inspection { process: Process::this(&self.working), data: self.db.residence().await?, subscriptions })
     }
 }
 

@@ -195,7 +195,7 @@ impl<'a> Wiring<'a> {
         let module = self.db.schema();
         self.serves::<dyn Feed>(Arc::new(Log(self.db())));
         let (subscriptions, working) = (self.description.subscriptions.clone(), Arc::clone(&self.host.working));
-        self.serves::<dyn Inspect>(Arc::new(Inspector { subscriptions, working }));
+        self.serves::<dyn Inspect>(Arc::new(Inspector { db: self.db(), subscriptions, working }));
         if !self.description.subscriptions.is_empty() {
             let routes = events::routes(self.db(), &self.description.subscriptions);
             self.routes(Access::Staff, OpenApiRouter::new().nest(&format!("/v1/{module}/events"), routes));
