@@ -101,7 +101,7 @@ async fn buyers_filter_search_sort_group_and_count() {
 #[tokio::test]
 async fn every_replica_forgets_just_the_pages_that_a_change_affects() {
     let shop = shop().await;
-    let replica = shop.replica().started().await;
+    let replica = shop.replica().with(json!({"server": {"workers": false}})).started().await;
     let product = |brand: &str, pence| json!({"title": "T", "prices": gbp(pence), "brand": brand});
     stock(&shop, "A", product("acme", 1)).await;
     stock(&shop, "Z", product("zed", 1)).await;
