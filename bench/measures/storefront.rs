@@ -71,6 +71,10 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
         [("the first by price", ""), ("nine tenths deep by price", dear["next_cursor"].as_str().unwrap())]
     {
         rows.push(uncached(what, &|_| format!("currency=GBP&sort=price&cursor={cursor}")).await);
+        rows.push(
+            uncached(&format!("{what}, grouped"), &|_| format!("currency=GBP&sort=price&grouped=true&cursor={cursor}"))
+                .await,
+        );
     }
 
     let rate =
@@ -81,7 +85,8 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     rows
 }
 
-/// Variants come in fours. There are 1,000 brands, some far larger than others, and 100 categories.
+/// Variants come in fours, at unrelated prices, which is the hardest case for grouping.
+/// There are 1,000 brands, some far larger than others, and 100 categories.
 fn catalog(products: u32) -> String {
     let any = |salt: u32, of: u32| format!("(abs(hashint8(n / 4 * 10 + {salt})::bigint) % {of})");
     let title = format!("'Rare' || {} || ' kind' || {} || ' common' || {}", any(0, 5000), any(1, 150), any(2, 20));
