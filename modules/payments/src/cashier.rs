@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::task::TaskTracker;
 
-use crate::gateway::{Gateway, Report};
+use crate::gateway::{Errand, Gateway, Report};
 use crate::intent::{Intent, Revision};
 use crate::ledger::{self, Entry};
 
@@ -111,6 +111,12 @@ impl Cashier {
             }
         }
         Ok(intent)
+    }
+
+    /// Asks the gateway how a payment stands, and does whatever is then due.
+    pub(crate) async fn review(&self, trace: Trace, order: OrderId, reference: String) -> Result<()> {
+        let report = self.gateway.run(order, Errand::Look { reference }).await?;
+        self.see_through(trace, self.record(trace, order, Revision::Hear(report)).await?).await.map(drop)
     }
 
     /// Makes a change that those who were told `pending` should hear of.

@@ -1,7 +1,9 @@
 use std::cmp::Reverse;
+use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use banyan_payments_api::{NotRefunded, Payment};
 use banyan_platform::db::Db;
 use banyan_platform::http::{Caller, IdempotencyKey, Json, List, Paging, Path, Query};
@@ -17,12 +19,17 @@ use crate::cashier::Cashier;
 use crate::intent::{Intent, Revision};
 use crate::refunds::{Origin, Refund, RefundStatus};
 use crate::store;
+use crate::stripe_news::News;
 
 pub(crate) fn staff() -> OpenApiRouter<Cashier> {
     OpenApiRouter::new()
         .routes(routes!(list_payments))
         .routes(routes!(get_payment))
         .routes(routes!(list_refunds, refund_payment))
+}
+
+pub(crate) fn webhooks() -> OpenApiRouter<Option<Arc<News>>> {
+    OpenApiRouter::new().routes(routes!(stripe_webhook))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -113,4 +120,18 @@ async fn refund_payment(
             Err(Error::conflict(format!("only {left} of {captured} is left to refund")).in_field("amount"))
         }
     }
+}
+
+/// Take an event from Stripe
+#[utoipa::path(post, path = "/v1/payments/webhooks/stripe", params(("Stripe-Signature" = String, Header)),
+    request_body = Object, responses((status = NO_CONTENT, description = "Its payment is up to date, or is not ours")))]
+async fn stripe_webhook(
+    State(news): State<Option<Arc<News>>>,
+    trace: Trace,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Result<StatusCode> {
+    let news = news.ok_or_else(|| Error::not_found("webhook: payments.gateway is not `stripe`"))?;
+    let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok());
+    news.receive(trace, signature.unwrap_or_default(), &body).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,7 @@
 //! Whoever really moves the money.
 
 mod sandbox;
+pub(crate) mod stripe;
 
 use async_trait::async_trait;
 use banyan_platform::Result;
@@ -27,6 +28,10 @@ pub(crate) enum Errand {
         token: PaymentToken,
         withdrawn: bool,
     },
+    /// Moves no money: asks how the payment and its refunds stand.
+    Look {
+        reference: String,
+    },
     /// Goes on with a charge that was reported open, now that its reference is stored.
     Confirm {
         reference: String,
@@ -44,6 +49,19 @@ pub(crate) enum Errand {
         id: Uuid,
         amount: Money,
     },
+}
+
+impl Errand {
+    fn reference(&self) -> Option<&str> {
+        match self {
+            Self::Charge { .. } => None,
+            Self::Look { reference }
+            | Self::Confirm { reference }
+            | Self::Capture { reference, .. }
+            | Self::Cancel { reference }
+            | Self::Refund { reference, .. } => Some(reference),
+        }
+    }
 }
 
 /// What the gateway says of a payment. Reports may come in any order.

@@ -19,6 +19,7 @@ impl Gateway for Sandbox {
         let reference = REFERENCE.to_owned();
         Ok(match errand {
             Errand::Charge { amount, token, .. } => Report::of(reference, self.charge(amount, &token).await),
+            Errand::Look { .. } => Report::about(reference),
             Errand::Capture { amount, .. } => Report::of(reference, Standing::Captured(amount)),
             Errand::Confirm { .. } | Errand::Cancel { .. } => Report::of(reference, Standing::Closed),
             Errand::Refund { id, amount, .. } => {
@@ -31,7 +32,7 @@ impl Gateway for Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) fn made(reference: &str) -> bool {
+    pub(super) fn made(reference: &str) -> bool {
         reference == REFERENCE
     }
 
