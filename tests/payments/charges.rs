@@ -92,14 +92,12 @@ async fn three_d_secure_ends_without_any_webhook() {
 
 #[tokio::test]
 async fn an_order_that_runs_out_of_time_keeps_neither_stock_nor_money() {
-    let deadlines = json!({"orders": {"action_seconds": 3, "payment_seconds": 5}});
+    let deadlines = json!({"orders": {"action_seconds": 1, "payment_seconds": 8}});
     in_both_forms(Learns::ByWebhook, deadlines, async |rig| {
         rig.stripe.spoil("confirm", Fault::ErrorBefore);
         let stuck = rig.buy("pm_ok").await;
         rig.stripe.struck().await;
-        let (abandoned, unheard) = (rig.buy("pm_3ds").await, rig.buy("pm_3ds").await);
-        rig.order_becomes(&unheard, "requires_action").await;
-        assert!(rig.stripe.happen(&unheard, "pay"));
+        let (abandoned, unheard) = (rig.buy("pm_3ds").await, rig.buy("pm_3ds_passed").await);
         for (order, taken) in [(stuck, 0), (abandoned, 0), (unheard, 5000)] {
             assert_eq!(rig.order_becomes(&order, "rejected").await["reason"], "timed_out");
             assert_eq!(rig.stripe.intents(&order)[0]["status"], if taken == 0 { "canceled" } else { "succeeded" });

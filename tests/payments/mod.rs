@@ -50,7 +50,7 @@ async fn in_both_forms(learns: Learns, config: Value, test: impl AsyncFn(&mut Ri
     let run = async |is_remote: bool| {
         let stripe = Stripe::start().await;
         let mut shop = server().await.with(settings(stripe.url(), learns)).with(config.clone());
-        shop.env.push(("RUST_LOG".to_owned(), "info,banyan_payments=debug".to_owned()));
+        shop.env.push(("RUST_LOG".to_owned(), "debug".to_owned()));
         let service = if is_remote { Some(shop.service("payments").started().await) } else { None };
         if let Some(service) = &service {
             shop.configure(json!({"modules": {"payments": {"mode": "remote", "url": service.url()}}}));

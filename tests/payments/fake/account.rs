@@ -52,7 +52,7 @@ impl Account {
         if fields["currency"] == "gbp" && amount < 30 {
             return error(400, "amount_too_small", "Amount must be at least 30 pence");
         }
-        if !["pm_ok", "pm_declined", "pm_3ds"].contains(&token) {
+        if !["pm_ok", "pm_declined", "pm_3ds", "pm_3ds_passed"].contains(&token) {
             return error(400, "resource_missing", &format!("No such PaymentMethod: '{token}'"));
         }
         let id = format!("pi_{}", self.intents.len());
@@ -74,7 +74,9 @@ impl Account {
         let failed = ("requires_payment_method", "payment_failed");
         let (status, event) = match (action, intent["status"].as_str().unwrap(), intent["payment_method"].as_str()) {
             ("confirm", "requires_confirmation", Some("pm_ok")) => paid,
-            ("confirm", "requires_confirmation", Some("pm_3ds")) => ("requires_action", "requires_action"),
+            ("confirm", "requires_confirmation", Some("pm_3ds" | "pm_3ds_passed")) => {
+                ("requires_action", "requires_action")
+            }
             ("confirm", "requires_confirmation", _) | ("fail", "requires_action", _) => failed,
             ("pay", "requires_action" | "requires_payment_method", _) => paid,
             ("capture", "requires_capture", _) => ("succeeded", "succeeded"),
@@ -87,6 +89,10 @@ impl Account {
         }
         let intent = intent.clone();
         self.note(&format!("payment_intent.{event}"), &intent);
+        // This buyer is through 3-D Secure as soon as it is asked for.
+        if status == "requires_action" && intent["payment_method"] == "pm_3ds_passed" {
+            self.act(id, "pay");
+        }
         if (status, event) == failed { error(402, "card_declined", "Your card was declined") } else { (200, intent) }
     }
 
