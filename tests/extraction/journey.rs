@@ -60,6 +60,17 @@ async fn every_module_leaves_and_comes_home_and_no_buyer_notices() {
 }
 
 #[tokio::test]
+async fn a_service_that_is_stopped_finishes_the_checkouts_that_buyers_wait_for() {
+    let shop = shop().await;
+    let mut service = shop.service("orders").with(json!({"server": {"drain_seconds": 120}})).started().await;
+    shop.shelve("A", 255, 5).await;
+    let order = tokio::spawn(service.order(&[("A", 1)], "tok_slow").into_future());
+    eventually("it is placed", async || !shop.all("/v1/orders").await.is_empty()).await;
+    service.stop().await;
+    assert_eq!(order.await.unwrap().expect(201)["status"], "confirmed");
+}
+
+#[tokio::test]
 async fn a_module_that_has_left_holds_no_connection_and_goes_on_from_its_cursor_at_home() {
     let mut shop = shop().await;
     shop.shelve("A", 255, 5).await;

@@ -108,14 +108,19 @@ impl Server {
         self.host.draining().cancel();
         sleep(seconds(self.config.server.unready_seconds)).await;
         self.closing.cancel();
+        let (time, mut listener) = (seconds(self.config.server.drain_seconds), self.listener);
         let drain = async {
-            let _ = self.listener.await;
+            // A buyer whose checkout is about to end should hear how it ended, and not `pending`.
+            if timeout(time / 2, &mut listener).await.is_err() {
+                self.host.end_waits();
+                let _ = listener.await;
+            }
             self.host.instances().for_each(|instance| instance.stop_workers());
             for instance in self.host.instances() {
                 instance.drained().await;
             }
         };
-        if timeout(seconds(self.config.server.drain_seconds), drain).await.is_err() {
+        if timeout(time, drain).await.is_err() {
             tracing::warn!("stopping with work still in flight");
         }
         self.proxy.stop();

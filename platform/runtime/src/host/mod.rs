@@ -87,6 +87,7 @@ pub struct Host {
     slots: Vec<Arc<Slot>>,
     environment: Environment,
     draining: CancellationToken,
+    last_call: CancellationToken,
     load: Arc<Load>,
     /// Whether this process runs workers.
     working: Arc<AtomicBool>,
@@ -100,6 +101,7 @@ impl Host {
             slots: modules.iter().map(slot).collect(),
             environment,
             draining: CancellationToken::new(),
+            last_call: CancellationToken::new(),
             load: Arc::default(),
             working: Arc::default(),
         }
@@ -172,5 +174,10 @@ impl Host {
     /// Cancelled when the process begins to stop.
     pub fn draining(&self) -> &CancellationToken {
         &self.draining
+    }
+
+    /// Tells requests that only wait to answer with what they have.
+    pub fn end_waits(&self) {
+        self.last_call.cancel();
     }
 }

@@ -55,9 +55,9 @@ impl<'a> Wiring<'a> {
         self.exposed
     }
 
-    /// Cancelled when the process begins to stop. A request that only waits should then answer.
+    /// Cancelled when a stop has used half of its time. A request that only waits should then answer.
     pub fn draining(&self) -> CancellationToken {
-        self.host.draining.clone()
+        self.host.last_call.clone()
     }
 
     /// For work that outlives its request, and that a stop should give time to finish.
