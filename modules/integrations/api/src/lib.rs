@@ -1,1 +1,0 @@
-//! The API and events of Banyan's integrations module.
