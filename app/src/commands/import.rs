@@ -110,7 +110,8 @@ pub(crate) async fn run(source: Source, args: Args) -> anyhow::Result<ExitCode> 
 }
 
 async fn upload(server: &Client, args: &Args, bar: &ProgressBar) -> anyhow::Result<Import> {
-    let file = tokio::fs::File::open(&args.file).await.with_context(|| format!("cannot read {}", args.file.display()))?;
+    let file =
+        tokio::fs::File::open(&args.file).await.with_context(|| format!("cannot read {}", args.file.display()))?;
     let about = file.metadata().await?;
     ensure!(!about.is_dir(), "{} is a folder", args.file.display());
     bar.set_length(about.len());

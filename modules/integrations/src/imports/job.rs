@@ -5,6 +5,8 @@ use banyan_types::{Currency, id, names, text};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::excerpt::excerpt;
+
 id!(pub(crate) ImportId);
 
 text!(pub(crate) SheetName, 1..=255);
@@ -113,9 +115,4 @@ impl Tally {
         self.counts.skipped += i64::from(kind == NoteKind::Skipped);
         self.notes.push(Note { number: self.counts.notes, line, kind, sku: sku.map(excerpt), reason: excerpt(reason) });
     }
-}
-
-/// Reasons quote the file, which may hold anything at any length.
-pub(crate) fn excerpt(text: &str) -> String {
-    text.chars().take(2_000).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }

@@ -14,11 +14,12 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::job::{Import, Status, Tally, excerpt};
+use super::job::{Import, Status, Tally};
 use super::reading::{Batch, Survey};
 use super::store::{self, LEASE, Run};
 use super::upload::Upload;
 use super::{Imports, shop};
+use crate::excerpt::excerpt;
 
 /// How often to look for an import that another process accepted or left.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -95,7 +96,8 @@ impl Imports {
                     // Its own task: this one is not polled while the batch before is recorded,
                     // and must not sit on a connection meanwhile.
                     let (db, id, why) = (self.db.clone(), import.id, error.to_string());
-                    let noted = tokio::spawn(async move { store::set_status(&db, id, Status::Running, Some(&why)).await });
+                    let noted =
+                        tokio::spawn(async move { store::set_status(&db, id, Status::Running, Some(&why)).await });
                     noted.await.map_err(Error::fault)??;
                     failures += 1;
                     sleep(Backoff::OUTAGE.after(failures)).await;

@@ -29,7 +29,12 @@ type Counts = Vec<Result<Counted, NotCounted>>;
 
 impl Shop {
     pub(super) fn new(wiring: &mut Wiring) -> anyhow::Result<Self> {
-        Ok(Self { catalog: wiring.calls()?, warehouse: wiring.calls()?, orders: wiring.calls()?, lesser: wiring.lesser("imports") })
+        Ok(Self {
+            catalog: wiring.calls()?,
+            warehouse: wiring.calls()?,
+            orders: wiring.calls()?,
+            lesser: wiring.lesser("imports"),
+        })
     }
 
     /// Whether orders are pouring in, in which case an import rests for as long as it works.

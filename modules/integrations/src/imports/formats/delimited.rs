@@ -12,7 +12,8 @@ const END: &[u8] = b"\0end\0";
 
 pub(super) fn read(head: &[u8], file: impl Read, score: HeaderScore, visit: Visit) -> Result<()> {
     let first_break = head.windows(2).find(|pair| matches!(pair[0], b'\r' | b'\n'));
-    let newline = if matches!(first_break, Some([b'\r', next]) if !matches!(next, b'\r' | b'\n')) { b'\r' } else { b'\n' };
+    let newline =
+        if matches!(first_break, Some([b'\r', next]) if !matches!(next, b'\r' | b'\n')) { b'\r' } else { b'\n' };
     let best_header = |delimiter: &u8| {
         let records = reader(head, *delimiter, newline).into_byte_records().take(TITLE_ROWS).flatten();
         let cell = |bytes: &[u8]| Cell::text(String::from_utf8_lossy(bytes));
@@ -47,5 +48,10 @@ pub(super) fn read(head: &[u8], file: impl Read, score: HeaderScore, visit: Visi
 
 fn reader<R: Read>(file: R, delimiter: u8, newline: u8) -> Reader<R> {
     let mut builder = ReaderBuilder::new();
-    builder.has_headers(false).flexible(true).delimiter(delimiter).terminator(Terminator::Any(newline)).from_reader(file)
+    builder
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .terminator(Terminator::Any(newline))
+        .from_reader(file)
 }

@@ -59,7 +59,9 @@ pub(super) fn read(mut file: impl Read, sheet: Option<&str>, score: HeaderScore,
     let file = BufReader::new(Cursor::new(head).chain(file));
     match head.trim_ascii_start() {
         [b'P', b'K', 3, 4, ..] => workbook::read(file, sheet, score, visit),
-        [0xD0, 0xCF, 0x11, 0xE0, ..] => Err(unreadable("this workbook is XLS or has a password; save it as plain XLSX")),
+        [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+            Err(unreadable("this workbook is XLS or has a password; save it as plain XLSX"))
+        }
         [b'{', ..] => json_lines::read(file, visit),
         [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
             Err(unreadable("this is a JSON array; write one object a line, as `jq -c '.[]'` does"))

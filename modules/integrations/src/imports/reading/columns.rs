@@ -102,7 +102,11 @@ impl Header {
 
 /// Case, spaces and punctuation do not count.
 fn key(name: &str) -> String {
-    unguard_code(name).chars().filter(|it| it.is_alphanumeric() || "€£$?".contains(*it)).flat_map(char::to_lowercase).collect()
+    unguard_code(name)
+        .chars()
+        .filter(|it| it.is_alphanumeric() || "€£$?".contains(*it))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 fn plain(key: &str) -> Option<Column> {

@@ -70,8 +70,14 @@ impl Survey {
             if rows > MAX_ROWS {
                 return Err(unreadable(format!("the file has over {MAX_ROWS} rows; split it")));
             }
-            if options.currency.is_none() && row.filled(Column::Price(None)).is_some() && row.cell(Column::Currency).is_none() {
-                return Err(unreadable(format!("line {}: the price has no currency; give one with --currency", row.line)));
+            if options.currency.is_none()
+                && row.filled(Column::Price(None)).is_some()
+                && row.cell(Column::Currency).is_none()
+            {
+                return Err(unreadable(format!(
+                    "line {}: the price has no currency; give one with --currency",
+                    row.line
+                )));
             }
             usual_excess = usual_excess.min(row.excess);
             let prices = row.cells.iter().filter(|(column, _)| matches!(column, Column::Price(_)));

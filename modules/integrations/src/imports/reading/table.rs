@@ -87,7 +87,8 @@ pub(super) struct Outline {
 }
 
 pub(super) fn read(file: impl Read, sheet: Option<&str>, mut visit: impl FnMut(Row) -> Result<()>) -> Result<Outline> {
-    let no_header = || unreadable("there is no header: a row that names `sku` and a column such as title, price or stock");
+    let no_header =
+        || unreadable("there is no header: a row that names `sku` and a column such as title, price or stock");
     let (mut header, mut outline, mut titles) = (None::<Header>, Outline::default(), 0);
     let mut adopt = |header: Header, line| {
         header.check().map_err(|why| unreadable(format!("line {line}: {why}")))?;
