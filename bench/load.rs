@@ -38,12 +38,15 @@ pub(crate) enum Pace {
     Closed(u64),
     /// Latency counts from when a request was due, so a stall is charged for all that it delays.
     PerSecond(u32),
+    /// The same, at a rate above what the server takes: a 503 is counted apart, and is no error.
+    Flood(u32),
 }
 
 pub(crate) struct Outcome {
     /// Shortest first.
     latencies: Vec<Duration>,
-    elapsed: Duration,
+    pub refusals: Vec<Duration>,
+    pub elapsed: Duration,
 }
 
 impl Outcome {
@@ -55,9 +58,12 @@ impl Outcome {
         self.count() as f64 / self.elapsed.as_secs_f64()
     }
 
-    /// The latency at that percentile, by nearest rank.
     pub(crate) fn milliseconds(&self, percentile: usize) -> f64 {
-        self.latencies[(self.count() * percentile).div_ceil(100) - 1].as_secs_f64() * 1e3
+        nearest_rank(&self.latencies, percentile)
+    }
+
+    pub(crate) fn refusal_milliseconds(&self, percentile: usize) -> f64 {
+        nearest_rank(&self.refusals, percentile)
     }
 
     pub(crate) fn spread(&self) -> String {
@@ -65,11 +71,16 @@ impl Outcome {
     }
 }
 
+fn nearest_rank(sorted: &[Duration], percentile: usize) -> f64 {
+    sorted[..(sorted.len() * percentile).div_ceil(100)].last().map_or(0.0, |latency| latency.as_secs_f64() * 1e3)
+}
+
 /// Panics at the first reply that the script does not accept. Each connection has a seed of its own.
 pub(crate) async fn run(url: &str, script: &impl Script, pace: Pace, duration: Duration) -> Outcome {
     let count = match pace {
         Pace::Closed(connections) => connections,
         Pace::PerSecond(_) => 256,
+        Pace::Flood(_) => 2_048,
     };
     let mut connections = Vec::new();
     for seed in 0..count {
@@ -79,26 +90,29 @@ pub(crate) async fn run(url: &str, script: &impl Script, pace: Pace, duration: D
     let next_due = || {
         let due = match pace {
             Pace::Closed(_) => Instant::now(),
-            Pace::PerSecond(rate) => began + Duration::from_secs(scheduled.replace(scheduled.get() + 1)) / rate,
+            Pace::PerSecond(rate) | Pace::Flood(rate) => {
+                began + Duration::from_secs(scheduled.replace(scheduled.get() + 1)) / rate
+            }
         };
         (due < began + duration).then_some(due)
     };
     let drive = async |mut connection: Connection| {
         let mut latencies = Vec::new();
         while let Some(due) = next_due() {
-            if matches!(pace, Pace::PerSecond(_)) {
+            if !matches!(pace, Pace::Closed(_)) {
                 sleep_until(due).await;
             }
-            connection.exchange(script).await;
-            latencies.push(due.elapsed());
+            let is_served = connection.exchange(script, matches!(pace, Pace::Flood(_))).await;
+            latencies.push((is_served, due.elapsed()));
         }
         latencies
     };
     let all = timeout(duration + GRACE, join_all(connections.into_iter().map(drive))).await;
     let elapsed = began.elapsed();
-    let mut latencies = all.expect("the server answers").concat();
-    latencies.sort_unstable();
-    Outcome { latencies, elapsed }
+    let mut all = all.expect("the server answers").concat();
+    all.sort_unstable();
+    let those = |served| all.iter().filter(|it| it.0 == served).map(|it| it.1).collect();
+    Outcome { latencies: those(true), refusals: those(false), elapsed }
 }
 
 struct Connection {
@@ -114,7 +128,8 @@ impl Connection {
         Self { socket, dice: Rng::with_seed(seed), buffer: Vec::with_capacity(8192) }
     }
 
-    async fn exchange(&mut self, script: &impl Script) {
+    /// False if the request was refused, and may be.
+    async fn exchange(&mut self, script: &impl Script, may_be_refused: bool) -> bool {
         self.buffer.clear();
         script.request(&mut self.dice, &mut self.buffer);
         self.socket.write_all(&self.buffer).await.unwrap();
@@ -126,7 +141,10 @@ impl Connection {
             }
         };
         let reply = str::from_utf8(&self.buffer[..head + body]).unwrap();
-        assert!(script.accepts(&reply["HTTP/1.1 ".len()..][..3], &reply[head..]), "a wrong reply: {reply}");
+        let status = &reply["HTTP/1.1 ".len()..][..3];
+        let is_served = !(may_be_refused && status == "503");
+        assert!(!is_served || script.accepts(status, &reply[head..]), "a wrong reply: {reply}");
+        is_served
     }
 }
 

@@ -38,6 +38,7 @@ pub(crate) struct Shop {
     products: u32,
     /// Counts the orders sent, and gives each its idempotency key.
     sent: Cell<usize>,
+    refused: Cell<usize>,
 }
 
 impl Shop {
@@ -47,7 +48,7 @@ impl Shop {
     pub(crate) async fn open(lab: &Lab, products: u32) -> Self {
         let server = lab.server().await;
         server.shelve_many(products.into()).await;
-        Self { server, services: Vec::new(), products, sent: Cell::new(0) }
+        Self { server, services: Vec::new(), products, sent: Cell::new(0), refused: Cell::new(0) }
     }
 
     /// Gives each of these modules a process of its own.
@@ -66,12 +67,17 @@ impl Shop {
 
     /// Whole checkouts: a reply counts only if its order is confirmed.
     pub(crate) async fn sell(&self, basket: Basket, pace: Pace, duration: Duration) -> Outcome {
-        load::run(self.server.url(), &Orders { shop: self, basket }, pace, duration).await
+        let sold = load::run(self.server.url(), &Orders { shop: self, basket }, pace, duration).await;
+        self.refused.update(|refused| refused + sold.refusals.len());
+        sold
     }
 
-    /// Checks that the books balance, and hold just the orders that were sent.
+    /// Checks that the books balance, and hold just the orders that were accepted.
     pub(crate) async fn close(self) {
-        assert_eq!(self.server.balance(&[]).await, BTreeMap::from([("confirmed".to_owned(), self.sent.get())]));
+        assert_eq!(
+            self.server.balance(&[]).await,
+            BTreeMap::from([("confirmed".to_owned(), self.sent.get() - self.refused.get())])
+        );
     }
 }
 

@@ -9,6 +9,7 @@ mod catalog;
 mod checkout;
 mod contracts;
 mod deploy;
+mod doctor;
 mod events;
 mod extraction;
 mod identity;
@@ -25,6 +26,7 @@ mod resilience;
 mod returns;
 mod saga;
 mod stock;
+mod stock_policy;
 mod storefront;
 mod telemetry;
 

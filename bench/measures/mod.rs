@@ -3,6 +3,7 @@
 mod checkouts;
 mod events;
 mod extraction;
+mod faults;
 mod footprint;
 mod imports;
 mod latency;
@@ -36,4 +37,5 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("pricing", |lab| Box::pin(pricing::run(lab))),
     ("storefront", |lab| Box::pin(storefront::run(lab))),
     ("imports", |lab| Box::pin(imports::run(lab))),
+    ("faults", |lab| Box::pin(faults::run(lab))),
 ];

@@ -43,6 +43,7 @@ pub(crate) struct Server {
     edge: Arc<Edge>,
     closing: CancellationToken,
     listener: JoinHandle<()>,
+    _gauges: AbortOnDropHandle<()>,
     _traces: Option<Traces>,
     postgres: OnceLock<AbortOnDropHandle<()>>,
 }
@@ -77,6 +78,7 @@ impl Server {
         proxy.switch(proxy.prepare(routing).await?);
 
         let postgres = postgres.map(keep_running).map(OnceLock::from).unwrap_or_default();
+        let _gauges = AbortOnDropHandle::new(tokio::spawn(telemetry::watch(Arc::clone(&host))));
         let server = Self {
             address,
             config,
@@ -88,6 +90,7 @@ impl Server {
             edge,
             closing,
             listener,
+            _gauges,
             _traces,
             postgres,
         };
@@ -128,7 +131,7 @@ impl Server {
 }
 
 /// Every module has read its settings, and none is running yet.
-fn host_for(config: &Config, databases: Databases) -> anyhow::Result<Host> {
+pub(crate) fn host_for(config: &Config, databases: Databases) -> anyhow::Result<Host> {
     let (pools, settings, exposed) = (config.pools(), config.settings.clone(), config.server.is_exposed());
     let host = Host::new(MODULES, Environment { databases, pools, settings, exposed });
     for module in MODULES.iter().filter(|module| config.settings.contains_key(module.name)) {

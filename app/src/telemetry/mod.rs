@@ -1,5 +1,6 @@
 //! Logs, metrics and traces.
 
+mod gauges;
 mod traces;
 
 use std::io::{IsTerminal, stderr};
@@ -8,6 +9,7 @@ use std::time::Duration;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tracing_subscriber::EnvFilter;
 
+pub(crate) use self::gauges::watch;
 pub(crate) use self::traces::Traces;
 use crate::config::Telemetry;
 

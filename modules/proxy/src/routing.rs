@@ -61,7 +61,7 @@ impl Route {
     }
 
     /// Whether nothing of the module is left to run in this process.
-    pub(crate) fn is_extracted(&self) -> bool {
+    pub fn is_extracted(&self) -> bool {
         self.stage == Stage::Remote && self.only.is_empty()
     }
 }

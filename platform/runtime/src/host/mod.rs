@@ -153,6 +153,11 @@ impl Host {
         Ok(self.wire(module, false)?.description)
     }
 
+    /// Whether the module would accept its settings if it were started in this process.
+    pub fn check(&self, module: &Module) -> anyhow::Result<()> {
+        self.wire(module, self.environment.exposed).map(drop)
+    }
+
     fn wire(&self, module: &Module, exposed: bool) -> anyhow::Result<Instance> {
         let limits = self.environment.pools[module.name];
         let mut wiring = Wiring::new(self, Db::new(module.name, &self.environment.databases, limits), exposed);
