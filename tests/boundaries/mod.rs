@@ -2,3 +2,5 @@
 
 mod crates;
 mod schemas;
+
+pub(crate) use self::schemas::modest_login;

@@ -16,7 +16,7 @@ use crate::{BANYAN, server};
 const MODULES: &str = "SELECT schemaname FROM pg_tables WHERE tablename = 'event_log' ORDER BY 1";
 
 /// Makes a login with only the rights that Banyan asks for, and gives the database's URL for it.
-async fn modest_login(database: &Database, name: &str) -> String {
+pub(crate) async fn modest_login(database: &Database, name: &str) -> String {
     let mut url = Url::parse(&database.url).unwrap();
     let grant = format!("GRANT CREATE ON DATABASE {} TO {name}", &url.path()[1..]);
     database.sql(&format!("CREATE ROLE {name} LOGIN CREATEROLE PASSWORD 'secret'; {grant}")).await;

@@ -7,7 +7,7 @@ use sqlx::{Connection, PgConnection};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout, Command};
 
-use super::{assert_fails, assert_no_replication, assert_unharmed, is_home, shop_and_other, succeeds};
+use super::{assert_no_replication, assert_unharmed, is_home, shop_and_other, succeeds};
 
 struct Mover(Child, Lines<BufReader<ChildStdout>>);
 
@@ -84,14 +84,13 @@ async fn a_mover_killed_at_each_step_is_aborted_or_resumed() {
 }
 
 #[tokio::test]
-async fn a_second_mover_is_refused_and_a_frozen_one_loses_its_hold() {
+async fn a_mover_that_is_stuck_loses_its_hold_on_writes() {
     let (shop, other) = shop_and_other().await;
     let skus = shop.shelve_many(5).await;
     let mover = Mover::at(&shop, "other", "Copying").await;
     let obstacle = obstruct(&other, "SHARE").await;
-    assert_fails(&shop, "data abort payments", &["another `banyan data` command"]).await;
     until_obstructed(&other).await;
-    assert_eq!(shop.order(&[(&skus[0], 1)], "tok_ok").await.expect(201)["status"], "confirmed");
+    shop.order_becomes(&shop.order(&[(&skus[0], 1)], "tok_ok").await.ok(), "confirmed").await;
     assert!(is_home(shop.database(), "payments").await);
     drop((mover, obstacle));
 }

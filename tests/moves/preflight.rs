@@ -1,6 +1,8 @@
+use banyan_mover::Mover;
 use serde_json::json;
 
-use super::{assert_fails, assert_no_replication, shop_and_other, succeeds};
+use super::{assert_fails, assert_no_replication, databases, shop_and_other, succeeds};
+use crate::boundaries::modest_login;
 
 #[tokio::test]
 async fn a_move_that_cannot_work_is_refused_with_each_fix_and_changes_nothing() {
@@ -11,9 +13,11 @@ async fn a_move_that_cannot_work_is_refused_with_each_fix_and_changes_nothing() 
     assert_fails(&shop, "data move billing --to other", &["the modules are"]).await;
     assert_fails(&shop, "data move payments --to nowhere", &["databases.nowhere: is not set"]).await;
 
-    other.sql("CREATE ROLE modest LOGIN PASSWORD 'secret'").await;
-    let mut modest = url::Url::parse(&other.url).unwrap();
-    modest.set_username("modest").and(modest.set_password(Some("secret"))).unwrap();
+    let first = Mover::take(&databases(&[("main", &main.url)]), banyan_payments::MODULE).await.unwrap();
+    assert_fails(&shop, command, &["another `banyan data` command"]).await;
+    drop(first);
+
+    let modest = modest_login(&other, "modest").await;
     let operator = shop.replica().with(json!({"databases": {"twin": main.url, "modest": modest, "new": other.url}}));
     assert_fails(&operator, "data move payments --to twin", &["if they are one database"]).await;
     assert_fails(&operator, "data move payments --to modest", &["modest: replication needs a superuser"]).await;

@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use banyan_platform::db::Db;
 use banyan_testkit::{Database, eventually, free_port};
 use sqlx::migrate::Migrator;
+use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
 use super::{databases, db};
@@ -20,10 +21,13 @@ struct Standby {
 
 impl Standby {
     async fn of(primary: &Database) -> Self {
-        // Postgres refuses root, so it runs as whoever runs the primary.
-        let owner = std::fs::metadata(&primary.sql("SHOW data_directory").await[0]).unwrap();
+        const NOBODY: u32 = 65_534;
         let (folder, port) = (TempDir::new().unwrap(), free_port());
-        chown(folder.path(), Some(owner.uid()), Some(owner.gid())).unwrap();
+        // Postgres refuses root.
+        if folder.path().metadata().unwrap().uid() == 0 {
+            chown(folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let owner = folder.path().metadata().unwrap();
         let program = |name| {
             let mut command = Command::new(primary.cluster().program(name));
             command.uid(owner.uid()).gid(owner.gid()).current_dir(folder.path()).args(["-D", "data"]);
@@ -70,7 +74,7 @@ async fn heavy_reads_go_to_a_replica_unless_it_lags_or_is_down() {
     };
     eventually("transactions use it too", in_transaction).await;
 
-    let mut control = <sqlx::PgConnection as sqlx::Connection>::connect(&standby.url).await.unwrap();
+    let mut control = PgConnection::connect(&standby.url).await.unwrap();
     sqlx::raw_sql("SELECT pg_wal_replay_pause()").execute(&mut control).await.unwrap();
     eventually("a lagging replica is passed over", async || {
         primary.sql("UPDATE diary.event_head SET position = position + 1").await;

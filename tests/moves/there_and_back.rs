@@ -2,8 +2,9 @@ use banyan_testkit::{Server, Traffic};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{assert_no_replication, assert_unharmed, is_home, shop_and_other, succeeds};
+use super::{assert_no_replication, assert_unharmed, cluster, is_home, shop_and_other, succeeds};
 use crate::BANYAN;
+use crate::boundaries::modest_login;
 
 #[tokio::test]
 async fn every_module_moves_there_and_back_under_two_replicas() {
@@ -16,7 +17,9 @@ async fn every_module_moves_there_and_back_under_two_replicas() {
     for (to, old, new) in [("other", main, &other), ("main", &other, main)] {
         join_all(traffic.iter().map(|traffic| traffic.flows(5))).await;
         let commands: Vec<_> = modules.iter().map(|module| format!("data move {module} --to {to}")).collect();
-        join_all(commands.iter().map(|command| succeeds(&shop, command))).await;
+        for together in commands.chunks(2) {
+            join_all(together.iter().map(|command| succeeds(&shop, command))).await;
+        }
         for module in &modules {
             assert!(is_home(new, module).await && !is_home(old, module).await, "{module}");
             let write = old.try_sql(&format!("UPDATE {module}.event_head SET position = 0")).await;
@@ -70,4 +73,15 @@ async fn a_move_is_rehearsed_within_the_private_postgres() {
     succeeds(&shop, "data drop-old warehouse --from main").await;
     shop.stop().await;
     assert!(succeeds(&shop, "migrate").await.contains("warehouse is up to date in spare"));
+}
+
+#[tokio::test]
+async fn a_server_with_a_modest_login_follows_a_superusers_move() {
+    let (main, other) = tokio::join!(cluster(), cluster());
+    let urls = json!({"main": modest_login(&main, "shop").await, "other": modest_login(&other, "shop").await});
+    let shop = Server::new(BANYAN, None).with(json!({"databases": urls})).started().await;
+    let traffic = Traffic::start(&shop, &shop.shelve_many(5).await, 1);
+    let operator = shop.replica().with(json!({"databases": {"main": main.url, "other": other.url}}));
+    succeeds(&operator, "data move orders --to other").await;
+    assert_unharmed(&shop, traffic).await;
 }

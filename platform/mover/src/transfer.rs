@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use banyan_platform::db::{Marker, Move, Standing, Step};
 use sqlx::migrate::Migrator;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::end::End;
 use crate::{Receipt, copies, replication, shape};
@@ -34,6 +34,7 @@ impl Transfer<'_> {
         self.copy().await?;
         let (tables, rows) = self.verify().await?;
         self.record(Step::Switching, 0).await?;
+        self.await_servers().await?;
         self.switch().await?;
 
         (self.report)(Step::Tidying, 0);
@@ -63,6 +64,20 @@ impl Transfer<'_> {
     async fn stop_replication(&mut self) -> Result<()> {
         replication::remove_subscription(&mut self.target).await?;
         replication::remove_publication(&mut self.source).await
+    }
+
+    /// Servers connect to the target when they see the move. One that does not is not waited for long.
+    async fn await_servers(&mut self) -> Result<()> {
+        let pooled = format!(
+            "SELECT count(*) FROM pg_stat_activity
+             WHERE datname = current_database() AND application_name = '{}' AND query !~ '^LISTEN'",
+            self.source.site.role
+        );
+        let (wanted, began) = (self.source.text(&pooled).await?, Instant::now());
+        while began.elapsed() < Duration::from_secs(5) && self.target.holds(format!("({pooled}) < {wanted}")).await? {
+            sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
     }
 
     async fn copy(&mut self) -> Result<()> {

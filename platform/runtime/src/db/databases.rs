@@ -99,7 +99,9 @@ impl Databases {
         if let Ok(Some(main)) = &main {
             found.retain(|(_, marker)| marker.lineage == main.lineage);
         }
-        match found.into_iter().max_by_key(|(_, marker)| marker.authority()) {
+        // Two names for one database tie, and must be settled the same way every time.
+        match found.into_iter().max_by_key(|(site, it)| (it.authority(), site.database == MAIN, site.database.clone()))
+        {
             Some((site, marker)) => self.trace(site, marker).await.map(Some),
             None => main.map(|_| None),
         }

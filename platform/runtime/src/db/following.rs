@@ -4,11 +4,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use sqlx::PgPool;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::replica::Replica;
-use super::{Db, Marker, PoolLimits, Residence, Site, pool, sql_state};
+use super::{Db, Marker, Move, PoolLimits, Residence, Site, Standing, Step, pool, sql_state};
 use crate::{Error, Result};
 
 /// How soon an idle process learns of a move, and how often a replica's lag is measured.
@@ -23,10 +24,19 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub(super) fn new(site: Site, epoch: u32, limits: PoolLimits) -> Self {
+    pub(super) fn new(site: Site, epoch: u32, limits: PoolLimits) -> Arc<Self> {
         let open = |login, seconds| pool::open(site.as_role(login, site.schema), limits, Duration::from_secs(seconds));
         let (pool, replica) = (open(&site.login, 3), site.replica.as_ref().map(|login| Replica::new(open(login, 1))));
-        Self { site, epoch, pool, replica }
+        Arc::new(Self { site, epoch, pool, replica })
+    }
+
+    /// Whether the module has come here from `old`, asked over connections that are open already.
+    async fn succeeds(&self, old: &Self) -> sqlx::Result<bool> {
+        let (before, mut marker) = tokio::try_join!(Marker::read(&old.pool), Marker::read(&self.pool))?;
+        if before.hands_over_to(&marker) {
+            marker = self.site.open_on(&mut *self.pool.acquire().await?).await?;
+        }
+        Ok(marker.standing == Standing::Home && marker.epoch == self.epoch && self.epoch > old.epoch)
     }
 }
 
@@ -78,13 +88,22 @@ impl Db {
     async fn follow(&self, seen: &Arc<Place>) -> anyhow::Result<Option<Arc<Place>>> {
         let _turn = self.inner.following.lock().await;
         if Arc::ptr_eq(seen, &self.inner.place.load())
-            && let Some((site, marker)) = self.find(seen).await?
-            && marker.epoch > seen.epoch
+            && let Some(place) = self.successor(seen).await?
         {
-            tracing::info!(module = self.schema(), database = site.database, "following a move");
-            self.settle(site, marker.epoch);
+            tracing::info!(module = self.schema(), database = place.site.database, "following a move");
+            self.settle(place);
         }
         Ok(Some(self.inner.place.load_full()).filter(|now| !Arc::ptr_eq(seen, now)))
+    }
+
+    async fn successor(&self, seen: &Place) -> anyhow::Result<Option<Arc<Place>>> {
+        if let Some(expected) = self.inner.expected.load_full()
+            && expected.succeeds(seen).await.unwrap_or(false)
+        {
+            return Ok(Some(expected));
+        }
+        let found = self.find(seen).await?.filter(|(_, marker)| marker.epoch > seen.epoch);
+        Ok(found.map(|(site, marker)| Place::new(site, marker.epoch, self.inner.limits)))
     }
 
     async fn find(&self, seen: &Place) -> anyhow::Result<Option<(Site, Marker)>> {
@@ -97,8 +116,9 @@ impl Db {
         databases.locate(self.schema()).await
     }
 
-    pub(super) fn settle(&self, site: Site, epoch: u32) {
-        self.inner.place.store(Arc::new(Place::new(site, epoch, self.inner.limits)));
+    pub(super) fn settle(&self, place: Arc<Place>) {
+        self.inner.place.store(place);
+        self.inner.expected.store(None);
         self.inner.moved.send_replace(());
     }
 
@@ -119,11 +139,37 @@ impl Db {
 
     async fn look_around(&self) -> anyhow::Result<()> {
         let place = self.inner.place.load_full();
-        if self.inner.databases.names().len() > 1 {
-            self.follow(&place).await?;
-        }
-        if let Some(replica) = &place.replica {
-            replica.measure(&place.pool).await?;
+        let moves = async {
+            if self.inner.databases.names().len() == 1 {
+                return Ok(());
+            }
+            match Marker::read(&place.pool).await {
+                Ok(marker) if marker.standing == Standing::Home && marker.epoch == place.epoch => {
+                    self.anticipate(&place, marker.moving).await
+                }
+                _ => self.follow(&place).await.map(drop),
+            }
+        };
+        let lag = OptionFuture::from(place.replica.as_ref().map(|replica| replica.measure(&place.pool)));
+        let (moves, lag) = tokio::join!(moves, lag);
+        lag.transpose()?;
+        moves
+    }
+
+    /// Connects to the target of a move beforehand, so that no request waits for a login at the switch.
+    async fn anticipate(&self, place: &Place, moving: Option<Move>) -> anyhow::Result<()> {
+        let Some(Move { to, step: Step::Copying | Step::Verifying | Step::Switching, .. }) = moving else {
+            self.inner.expected.store(None);
+            return Ok(());
+        };
+        let expected = match self.inner.expected.load_full() {
+            Some(expected) if expected.site.database == to => expected,
+            _ => Place::new(self.inner.databases.site(&to, self.schema())?, place.epoch + 1, self.inner.limits),
+        };
+        self.inner.expected.store(Some(Arc::clone(&expected)));
+        let mut connections = Vec::new();
+        while expected.pool.size() < place.pool.size() {
+            connections.push(expected.pool.acquire().await?);
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ mod tx;
 use std::fmt;
 use std::sync::{Arc, Once};
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use serde::Serialize;
 use sqlx::postgres::PgDatabaseError;
 use sqlx::{Connection, PgPool};
@@ -42,6 +42,8 @@ struct Inner {
     databases: Databases,
     limits: PoolLimits,
     place: ArcSwap<Place>,
+    /// Where a move that is under way will lead.
+    expected: ArcSwapOption<Place>,
     /// Held by the one task that looks for a new place.
     following: Mutex<()>,
     moved: watch::Sender<()>,
@@ -56,7 +58,8 @@ impl Db {
             schema,
             databases: databases.clone(),
             limits,
-            place: ArcSwap::from_pointee(Place::new(databases.likely_site(schema), 0, limits)),
+            place: ArcSwap::new(Place::new(databases.likely_site(schema), 0, limits)),
+            expected: ArcSwapOption::empty(),
             following: Mutex::default(),
             moved: watch::Sender::default(),
             watching: Once::new(),

@@ -8,6 +8,7 @@ use sqlx::types::Json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::databases::MAIN;
+use super::following::Place;
 use super::{Db, Marker, Site, Standing, Tx, sql_state};
 use crate::Result;
 
@@ -24,7 +25,7 @@ impl Db {
                 Some((site, _)) => site,
                 None => databases.site(MAIN, schema)?.provisioned().await?,
             };
-            let mut connection = site.connect(&site.as_role(&site.login, schema)).await?;
+            let mut connection = site.connect_as_role().await?;
             let may_reshape = may_reshape(&mut connection, "pg_try_advisory_lock_shared").await?;
             let marker = Marker::read(&mut connection).await?;
             if may_reshape {
@@ -34,7 +35,7 @@ impl Db {
                 || (marker.standing == Standing::Home && Drift::of(&mut connection, migrations).await?.pending == 0);
             connection.close().await?;
             if done {
-                self.settle(site, marker.epoch);
+                self.settle(Place::new(site, marker.epoch, self.inner.limits));
                 break;
             }
             if attempt % 60 == 0 {

@@ -1,8 +1,8 @@
 //! One module in one database: how to connect to it there, and how to close and open its copy.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row};
 
 use super::{Marker, Standing, sql_state};
 
@@ -44,10 +44,21 @@ impl Site {
         login.clone().options([("role", &*self.role), ("search_path", schema), ("client_min_messages", "warning")])
     }
 
+    pub(super) async fn connect_as_role(&self) -> anyhow::Result<PgConnection> {
+        let mut connection = self.connect(&self.as_role(&self.login, self.schema)).await?;
+        let user: String = sqlx::raw_sql("SELECT current_user").fetch_one(&mut connection).await?.try_get(0)?;
+        ensure!(
+            user == self.role,
+            "databases.{}: drops the options that confine a module, as PgBouncer does; connect to Postgres itself",
+            self.database
+        );
+        Ok(connection)
+    }
+
     /// `None` if the module's role has no schema here.
     pub async fn marker(&self) -> anyhow::Result<Option<Marker>> {
         let read = async {
-            let mut connection = self.connect(&self.as_role(&self.login, self.schema)).await?;
+            let mut connection = self.connect_as_role().await?;
             let marker = Marker::read(&mut connection).await;
             connection.close().await?;
             anyhow::Ok(marker?)
@@ -74,7 +85,7 @@ impl Site {
 
     /// Makes an arriving copy the module's home. Several processes may do this at once.
     pub(super) async fn open(&self) -> anyhow::Result<Marker> {
-        let mut connection = self.connect(&self.as_role(&self.login, self.schema)).await?;
+        let mut connection = self.connect_as_role().await?;
         let marker = self.open_on(&mut connection).await?;
         connection.close().await?;
         Ok(marker)
