@@ -105,3 +105,21 @@ async fn a_private_target_is_refused_by_address_and_by_name() {
     eventually("it is refused", async || result().await.contains("is not a public address")).await;
     assert!(receiver.got.lock().is_empty());
 }
+
+#[tokio::test]
+async fn an_erased_customer_leaves_the_delivery_log() {
+    let receiver = Receiver::answering(200).await;
+    let webhooks = json!({"erp": receiver.wanting("127.0.0.1", "banyan.orders.order.rejected")});
+    let settings = json!({"webhooks": webhooks, "allow_networks": ["127.0.0.1/32"]});
+    let shop = server().await.with(json!({"integrations": settings})).started().await;
+    subscribed(&shop, 1).await;
+    shop.shelve("A", 100, 10).await;
+    let order = shop.order(&[("A", 1)], "tok_declined").await.expect(201);
+    let delivery = logged(&shop, "erp", "delivered", 1).await.remove(0);
+    let path = format!("/v1/integrations/deliveries/{}/payload", id_of(&delivery));
+    assert!(shop.get(&path).await.text.contains("1 High St"));
+
+    shop.post("/v1/orders/erasures", json!({"customer_id": "c1"})).await.expect(202);
+    let erased = json!({"order_id": id_of(&order), "erased": true});
+    eventually("it is erased", async || shop.get(&path).await.json()["data"] == erased).await;
+}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use banyan_platform::backoff::Backoff;
-use banyan_platform::{Error, Result};
+use banyan_platform::{Error, Result, deadline};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
@@ -23,6 +23,8 @@ use crate::excerpt::excerpt;
 
 /// How often to look for an import that another process accepted or left.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Far more than a batch needs: one that is sent again counts what it did the first time as unchanged.
+const BATCH_TIME: Duration = Duration::from_secs(30);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 pub(super) async fn run_all(imports: Arc<Imports>) -> Result<()> {
@@ -91,7 +93,7 @@ impl Imports {
     async fn patiently<T, F: Future<Output = Result<T>>>(&self, import: &Import, call: impl Fn() -> F) -> Result<T> {
         let mut failures = 0;
         loop {
-            match call().await {
+            match deadline::within(BATCH_TIME, call()).await.unwrap_or_else(|| Err(Error::timed_out("a module"))) {
                 Err(error) if error.is_outage() => {
                     // Its own task: this one is not polled while the batch before is recorded,
                     // and must not sit on a connection meanwhile.

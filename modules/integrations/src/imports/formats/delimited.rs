@@ -40,7 +40,7 @@ pub(super) fn read(head: &[u8], file: impl Read, score: HeaderScore, visit: Visi
             if let Some(last) = cells.last_mut().filter(|last| last.text.ends_with('\r')) {
                 last.text.pop();
             }
-            visit(Record { line, names: None, cells: Ok(cells) })?;
+            visit(Record { line, names: None, cells: Ok(cells), is_grid: false })?;
         }
     }
     Ok(())

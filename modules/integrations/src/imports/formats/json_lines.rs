@@ -14,10 +14,13 @@ pub(super) fn read(file: impl BufRead, visit: Visit) -> Result<()> {
         let text = utf8(&bytes, line)?;
         if !text.trim().is_empty() {
             visit(match object(text) {
-                Ok((names, cells)) => Record { line, names: Some(names), cells: Ok(cells) },
-                Err(error) => {
-                    Record { line, names: None, cells: Err(format!("not one JSON object (column {})", error.column())) }
-                }
+                Ok((names, cells)) => Record { line, is_grid: true, names: Some(names), cells: Ok(cells) },
+                Err(error) => Record {
+                    line,
+                    is_grid: true,
+                    names: None,
+                    cells: Err(format!("not one JSON object (column {})", error.column())),
+                },
             })?;
         }
     }

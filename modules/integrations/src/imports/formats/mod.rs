@@ -20,6 +20,8 @@ pub(super) struct Record {
     /// In a format that has no header, each record names its own cells.
     pub names: Option<Vec<String>>,
     pub cells: Result<Vec<Cell>, String>,
+    /// Whether a cell's column is certain. In text, a stray separator shifts all that follow it.
+    pub is_grid: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

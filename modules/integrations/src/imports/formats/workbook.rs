@@ -48,11 +48,10 @@ fn only_table(workbook: &mut Workbook, score: HeaderScore) -> Result<String> {
 
 fn rows(workbook: &mut Workbook, sheet: &str, most: usize, visit: Visit) -> Result<()> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut next, mut width) = (reader.next_cell().map_err(damaged)?, 0);
+    let mut next = reader.next_cell().map_err(damaged)?;
     for _ in 0..most {
         let Some((row, _)) = next.as_ref().map(calamine::Cell::get_position) else { break };
-        // A workbook leaves out its empty cells, which are empty all the same.
-        let mut cells = vec![Cell::default(); width];
+        let mut cells = Vec::new();
         while let Some(found) = next.take_if(|cell| cell.get_position().0 == row) {
             let column = found.get_position().1 as usize;
             if column < MAX_COLUMNS && *found.get_value() != DataRef::Empty {
@@ -61,8 +60,7 @@ fn rows(workbook: &mut Workbook, sheet: &str, most: usize, visit: Visit) -> Resu
             }
             next = reader.next_cell().map_err(damaged)?;
         }
-        width = cells.len();
-        visit(Record { line: i64::from(row) + 1, names: None, cells: Ok(cells) })?;
+        visit(Record { line: i64::from(row) + 1, names: None, cells: Ok(cells), is_grid: true })?;
     }
     Ok(())
 }

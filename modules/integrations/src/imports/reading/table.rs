@@ -97,7 +97,7 @@ pub(super) fn read(file: impl Read, sheet: Option<&str>, mut visit: impl FnMut(R
         outline.header_line = if outline.header_line == 0 { line } else { outline.header_line };
         Result::<_>::Ok(Some(header))
     };
-    formats::read(file, sheet, Header::score, &mut |Record { line, names, cells }| {
+    formats::read(file, sheet, Header::score, &mut |Record { line, names, cells, is_grid }| {
         let blank = Row { line, layout: Layout::Plain, cells: Vec::new(), excess: 0, fault: None, notes: Vec::new() };
         if let Some(names) = names.filter(|names| header.as_ref().is_none_or(|header| header.names != *names)) {
             header = adopt(Header::of(names), line)?;
@@ -106,7 +106,7 @@ pub(super) fn read(file: impl Read, sheet: Option<&str>, mut visit: impl FnMut(R
             (_, Err(fault)) => visit(Row { fault: Some(fault), ..blank })?,
             (_, Ok(cells)) if cells.iter().all(Cell::is_blank) => {}
             (Some(header), Ok(cells)) if is_repeat(header, &cells) => {}
-            (Some(header), Ok(cells)) => visit(under(header, cells, blank))?,
+            (Some(header), Ok(cells)) => visit(under(header, cells, is_grid, blank))?,
             (None, Ok(cells)) if Header::score(&cells) > 0 => header = adopt(Header::in_cells(&cells), line)?,
             (None, Ok(_)) if titles < TITLE_ROWS => titles += 1,
             (None, Ok(_)) => return Err(no_header()),
@@ -122,8 +122,12 @@ fn is_repeat(header: &Header, cells: &[Cell]) -> bool {
         && header.names.iter().zip(cells).all(|(name, cell)| name == cell.text.trim_start_matches('\u{feff}').trim())
 }
 
-fn under(header: &Header, cells: Vec<Cell>, blank: Row) -> Row {
+fn under(header: &Header, mut cells: Vec<Cell>, is_grid: bool, blank: Row) -> Row {
     let width = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+    if is_grid {
+        // A workbook leaves out its empty cells, and may have remarks beside the table.
+        cells.resize(width, Cell::default());
+    }
     let spills = cells.iter().skip(width).any(|cell| !cell.is_blank());
     let excess = if spills { usize::MAX } else { cells.len().saturating_sub(header.names.len()) };
     let cells = header.columns.iter().zip(cells).filter_map(|(column, cell)| Some(((*column)?, cell))).collect();
