@@ -63,7 +63,11 @@ async fn partitions_sequences_and_an_open_transaction_all_arrive() {
     upkeep.commit().await.unwrap();
 
     let (switching, done) = (Notify::new(), Cell::new(false));
-    let report = |step, _| (step == Step::Switching).then(|| switching.notify_one()).unwrap_or_default();
+    let report = |step, _| {
+        if step == Step::Switching {
+            switching.notify_one();
+        }
+    };
     let moving = async { done.set(move_to_other(&known, &report).await.map(|()| true).unwrap()) };
     let writing = async {
         let (mut written, mut ticket) = (0, 0);
@@ -104,7 +108,11 @@ async fn a_copy_that_differs_is_never_opened_and_migrations_wait_for_the_move() 
     diary.migrate(&MIGRATIONS).await.unwrap();
     let interrupt = async || {
         let verifying = Notify::new();
-        let report = |step, _| (step == Step::Verifying).then(|| verifying.notify_one()).unwrap_or_default();
+        let report = |step, _| {
+            if step == Step::Verifying {
+                verifying.notify_one();
+            }
+        };
         tokio::select! { biased; () = verifying.notified() => {}, ended = move_to_other(&known, &report) => panic!("{ended:?}") }
     };
     interrupt().await;
