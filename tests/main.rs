@@ -15,6 +15,7 @@ mod extraction;
 mod identity;
 mod input;
 mod integrations;
+mod kafka;
 mod lifecycle;
 mod moves;
 mod orders;

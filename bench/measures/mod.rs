@@ -6,6 +6,8 @@ mod extraction;
 mod faults;
 mod footprint;
 mod imports;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod latency;
 mod moves;
 mod pricing;
@@ -30,6 +32,8 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("reads", |lab| Box::pin(reads::run(lab))),
     ("proxy", |lab| Box::pin(proxy::run(lab))),
     ("events", |lab| Box::pin(events::run(lab))),
+    #[cfg(feature = "kafka")]
+    ("kafka", |lab| Box::pin(kafka::run(lab))),
     ("footprint", |lab| Box::pin(footprint::run(lab))),
     ("replicas", |lab| Box::pin(replicas::run(lab))),
     ("extraction", |lab| Box::pin(extraction::run(lab))),

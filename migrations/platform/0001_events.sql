@@ -23,6 +23,17 @@ EXCEPTION WHEN feature_not_supported THEN
     -- A server built without lz4 keeps its slower default.
 END $$;
 
+-- Who reads this module's log, and how far each has come: nothing that one of them still needs is
+-- pruned. A subscriber's row only repeats its own cursor. The relay's row is its cursor, and its
+-- lease, which `holder` has for a short while after `seen_at`.
+CREATE TABLE event_readers (
+    name text PRIMARY KEY,
+    position bigint NOT NULL DEFAULT 0,
+    entry uuid,
+    holder uuid,
+    seen_at timestamptz NOT NULL DEFAULT now()
+);
+
 -- How far this module has read another's log. `entry` is the id of the entry at `position`: if
 -- the log has another id there, it was restored to an earlier point.
 CREATE TABLE subscriptions (

@@ -2,5 +2,8 @@
 
 mod delivery;
 mod failures;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod log;
+mod pruning;
 mod rig;

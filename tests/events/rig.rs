@@ -69,8 +69,9 @@ async fn store(_: &(), tx: &mut Tx, notes: Vec<Delivery<Note>>) -> Result<()> {
 
 /// What one process would hold.
 pub(super) struct Replica {
-    host: Host,
+    pub host: Host,
     pub writer: Db,
+    writing: Arc<Instance>,
     pub reader: Arc<Instance>,
     /// For the routes of both modules.
     pub http: Client,
@@ -111,13 +112,17 @@ impl Replica {
                 instance.serve(request).await
             })
         };
-        let router = Router::new().route("/internal/writer/events", served(&writer, Caller::Service)).fallback_service(
-            served(&reader, Caller::Staff(Staff { name: "admin".into(), modules: None, read_only: false }.into())),
-        );
+        let admin = Caller::Staff(Staff { name: "admin".into(), modules: None, read_only: false }.into());
+        let router = Router::new()
+            .route("/internal/writer/events", served(&writer, Caller::Service))
+            .route("/internal/writer/report", served(&writer, Caller::Service))
+            .route("/v1/writer/events/readers", served(&writer, admin.clone()))
+            .route("/v1/writer/events/readers/reader:notes", served(&writer, admin.clone()))
+            .fallback_service(served(&reader, admin));
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let http = Client::new(&format!("http://{}", socket.local_addr().unwrap()));
         let _server = AbortOnDropHandle::new(tokio::spawn(async { axum::serve(socket, router).await.unwrap() }));
-        Self { host, writer: writer.db().clone(), reader, http, _server }
+        Self { host, writer: writer.db().clone(), writing: writer, reader, http, _server }
     }
 
     pub(super) async fn running(database: &Database) -> Self {
@@ -128,8 +133,22 @@ impl Replica {
 
     /// From now on reads the writer's log from the other, over HTTP.
     pub(super) fn follow(&self, other: &Self) {
-        let peer = Peer::new("writer", &other.http.url().parse().unwrap(), &SERVICE_TOKEN.into()).unwrap();
+        self.follow_at(other.http.url());
+    }
+
+    pub(super) fn follow_at(&self, url: &str) {
+        let peer = Peer::new("writer", &url.parse().unwrap(), &SERVICE_TOKEN.into()).unwrap();
         self.host.slot("writer").unwrap().place(Placement::Remote(Arc::new(peer)));
+    }
+
+    /// Starts the writer's workers, which prune and relay, afresh.
+    pub(super) fn restart_writer(&self) {
+        self.stop_writer();
+        self.writing.start_workers();
+    }
+
+    pub(super) fn stop_writer(&self) {
+        self.writing.stop_workers();
     }
 
     /// A transaction that has published these notes and is still open.
@@ -168,6 +187,7 @@ impl Replica {
 
 impl Drop for Replica {
     fn drop(&mut self) {
+        self.stop_writer();
         self.reader.stop_workers();
         self.host.stop();
     }

@@ -1,6 +1,7 @@
 //! The configuration: its keys, their defaults and their rules. `docs/configuration.md` explains each.
 
 mod auth;
+mod events;
 mod limits;
 mod module;
 mod postgres;
@@ -21,6 +22,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 pub(crate) use self::auth::Auth;
+use self::events::Events;
 pub(crate) use self::limits::Limits;
 pub(crate) use self::module::ModuleConfig;
 use self::postgres::Postgres;
@@ -80,12 +82,6 @@ impl Server {
     }
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Events {
-    pub kafka: Option<String>,
-}
-
 impl Config {
     fn check(&self) -> anyhow::Result<()> {
         self.routing()?;
@@ -103,8 +99,7 @@ impl Config {
         for (module, pool) in self.pools() {
             ensure!(pool.connections > 0, "pool_size: {module} needs at least 1");
         }
-        ensure!(self.events.kafka.is_none(), "events.kafka: this build has no Kafka support; remove the key");
-        Ok(())
+        self.events.bus().map(drop)
     }
 
     pub(crate) fn routing(&self) -> anyhow::Result<Routing> {

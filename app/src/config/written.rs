@@ -35,7 +35,7 @@ impl Written {
     /// The changes that a process which started with these keys cannot take up.
     pub(crate) fn needs_restart_for(&self, new: &Self) -> Vec<String> {
         let is_live = |key: &str| match key.split_once('.') {
-            Some(("limits", _)) => true,
+            Some(("limits" | "events", _)) => true,
             // A pool that is open keeps its address, so only a new name can be taken up.
             Some(("databases", name)) => name != "main" && !self.0.contains_key(key),
             Some(("modules", _)) => !key.ends_with(".pool_size") && !key.ends_with(".statement_timeout_seconds"),

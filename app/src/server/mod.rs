@@ -62,6 +62,7 @@ impl Server {
         let authenticator = Arc::new(state.authenticator()?);
         let (databases, postgres) = block_in_place(|| state.databases())?;
         let host = Arc::new(host_for(&config, databases.clone())?);
+        host.set_bus(config.events.bus()?);
 
         let proxy = Arc::new(Proxy::new(Arc::clone(&host), state.service_token()?)?);
         let config_status = Arc::new(Mutex::new(ConfigStatus::applied(Vec::new())));

@@ -74,6 +74,7 @@ impl Server {
             super::host_for(new, self.databases.clone())?;
         }
         self.edge.check_limits(&new.limits)?;
+        let bus = new.events.bus()?;
         // A module may be coming home from a database that this same change names.
         let before = Databases::new(Default::default(), "");
         before.update(&self.databases);
@@ -85,6 +86,9 @@ impl Server {
 
         self.proxy.switch(prepared);
         self.start_workers();
+        if changed.iter().any(|key| key.starts_with("events.")) {
+            self.host.set_bus(bus);
+        }
         // Setting them starts every caller's allowance afresh.
         if new.limits != current.limits {
             self.edge.set_limits(&new.limits);

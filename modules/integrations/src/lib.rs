@@ -7,6 +7,7 @@ mod excerpt;
 mod exports;
 mod imports;
 mod spreadsheet;
+mod updates;
 mod webhooks;
 
 use std::collections::BTreeMap;
@@ -54,5 +55,6 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
     };
     deliveries::wire(wiring, channels, schedule)?;
     imports::wire(wiring)?;
+    updates::wire(wiring)?;
     exports::wire(wiring)
 }

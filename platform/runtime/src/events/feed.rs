@@ -13,6 +13,8 @@ crate::api! {
         fn events(Read) -> Answer<Page, Gap>;
         /// The place just after the newest event.
         fn head(()) -> Answer<Cursor>;
+        /// Says how far a reader has come. The log keeps what follows until it hears again.
+        fn report(Progress) -> Answer<()>;
     }
 }
 
@@ -39,6 +41,12 @@ pub struct Page {
     pub next: Cursor,
     /// The position of the log's newest event.
     pub head: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    pub reader: String,
+    pub position: i64,
 }
 
 /// The log does not go on from the cursor: it was pruned past it, or restored to an earlier point.

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::envelope::SpecVersion;
 use super::outbox::{ENTRY_EVENTS, Stored};
-use super::{Cursor, Envelope, Feed, Gap, Page, Read};
+use super::{Cursor, Entry, Envelope, Feed, Gap, Page, Progress, Read, Span, pruning};
 use crate::api::{Answer, Answers, Batch, one_by_one};
 use crate::db::Db;
 use crate::{Result, Time};
@@ -20,7 +20,7 @@ const PAGE_BYTES: i64 = 4 << 20;
 
 pub(crate) struct Log(pub Db);
 
-struct Entry {
+struct Row {
     position: i64,
     id: Uuid,
     count: i32,
@@ -28,6 +28,12 @@ struct Entry {
     /// Absent if it holds none of the types wanted.
     events: Option<String>,
     head: i64,
+}
+
+impl Row {
+    fn end(&self) -> Cursor {
+        Cursor { position: self.position, entry: Some(self.id) }
+    }
 }
 
 #[async_trait]
@@ -42,6 +48,10 @@ impl Feed for Log {
 
     async fn head(&self, batch: Batch<()>) -> Answers<Cursor> {
         one_by_one(batch, async |()| Ok(self.gap(Cursor::default()).await?.latest)).await
+    }
+
+    async fn report(&self, batch: Batch<Progress>) -> Answers<()> {
+        one_by_one(batch, |progress| pruning::record(&self.0, progress)).await
     }
 }
 
@@ -59,13 +69,46 @@ impl Log {
     }
 
     async fn page(&self, Read { after, types, .. }: &Read) -> Result<Result<Page, Gap>> {
-        let entries = sqlx::query_as!(
-            Entry,
+        let rows = match self.rows(*after, Some(types)).await? {
+            Ok(rows) => rows,
+            Err(gap) => return Ok(Err(gap)),
+        };
+        let (next, head) = rows.last().map_or((*after, after.position), |last| (last.end(), last.head));
+        let mut events = Vec::new();
+        rows.iter().try_for_each(|row| self.unpack(row, Some(types), &mut events))?;
+        Ok(Ok(Page { events, next, head }))
+    }
+
+    /// The next entries, whole. If there are none it waits a while for one of `types` to be published.
+    pub(super) async fn entries(&self, mut after: Cursor, types: &[String]) -> Result<Result<Vec<Entry>, Gap>> {
+        let published = self.0.wake().when_published(types);
+        let mut rows = match self.rows(after, None).await? {
+            Ok(rows) => rows,
+            Err(gap) => return Ok(Err(gap)),
+        };
+        rows.retain(|row| row.position > after.position);
+        if rows.is_empty() {
+            let _ = tokio::time::timeout(LONGEST_WAIT, published).await;
+        }
+        let mut entries = Vec::new();
+        for row in &rows {
+            let (span, mut events) = (Span { after, end: row.end() }, Vec::new());
+            self.unpack(row, None, &mut events)?;
+            entries.push(Entry { span, events });
+            after = span.end;
+        }
+        Ok(Ok(entries))
+    }
+
+    /// From the entry at the cursor on. With no `types`, all are wanted.
+    async fn rows(&self, after: Cursor, types: Option<&[String]>) -> Result<Result<Vec<Row>, Gap>> {
+        let rows = sqlx::query_as!(
+            Row,
             r#"SELECT position, id, count, time, CASE WHEN wanted THEN events END AS events,
                       (SELECT position FROM event_head) AS "head!"
                FROM (SELECT *, sum(CASE WHEN wanted THEN octet_length(events) END)
                                    OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
-                     FROM (SELECT *, position > $1 AND types && $2 AS wanted FROM event_log
+                     FROM (SELECT *, position > $1 AND coalesce(types && $2, true) AS wanted FROM event_log
                            WHERE position BETWEEN $1 AND $3) AS near) AS sized
                WHERE coalesce(bytes_before, 0) < $4::bigint ORDER BY position"#,
             after.position,
@@ -76,36 +119,24 @@ impl Log {
         .fetch_all(&self.0)
         .await?;
 
-        let Some((first, last)) = entries.first().zip(entries.last()) else {
-            let gap = self.gap(*after).await?;
+        let Some(first) = rows.first() else {
+            let gap = self.gap(after).await?;
             // A log that is new or wholly pruned has no entry to stand on, and one may have come since.
-            let at_start = after.position == gap.oldest.position;
-            let empty = Page { events: Vec::new(), next: *after, head: after.position };
-            return Ok(if at_start { Ok(empty) } else { Err(gap) });
+            return Ok(if after.position == gap.oldest.position { Ok(rows) } else { Err(gap) });
         };
         let continues = match after.entry {
             Some(id) if first.position == after.position => first.id == id,
             _ => first.position == after.position || first.position - i64::from(first.count) == after.position,
         };
-        if !continues {
-            return Ok(Err(self.gap(*after).await?));
-        }
-        let mut page = Page {
-            events: Vec::new(),
-            next: Cursor { position: last.position, entry: Some(last.id) },
-            head: last.head,
-        };
-        for entry in &entries {
-            self.unpack(entry, types, &mut page.events)?;
-        }
-        Ok(Ok(page))
+        Ok(if continues { Ok(rows) } else { Err(self.gap(after).await?) })
     }
 
-    fn unpack(&self, entry: &Entry, types: &[String], into: &mut Vec<Envelope>) -> Result<()> {
+    fn unpack(&self, entry: &Row, types: Option<&[String]>, into: &mut Vec<Envelope>) -> Result<()> {
         let Some(json) = &entry.events else { return Ok(()) };
         let source = format!("/banyan/{}", self.0.schema());
         let stored: Vec<Stored<String, &RawValue>> = serde_json::from_str(json)?;
-        let numbered = stored.into_iter().zip(0_u32..).filter(|(event, _)| types.contains(&event.kind));
+        let is_wanted = |kind: &String| types.is_none_or(|types| types.contains(kind));
+        let numbered = stored.into_iter().zip(0_u32..).filter(|(event, _)| is_wanted(&event.kind));
         into.extend(numbered.map(|(event, index)| Envelope {
             specversion: SpecVersion::V1,
             id: Uuid::from_u128(entry.id.as_u128() ^ u128::from(index)),

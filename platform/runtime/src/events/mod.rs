@@ -1,33 +1,45 @@
 //! The event bus. Each module appends to a log in its own schema, in the transaction of the change.
 //! A subscriber keeps a cursor in its own schema, and moves it in the transaction of its effects.
 
+mod broker;
 mod change;
 mod envelope;
 mod feed;
+mod inbound;
 mod log;
 mod outbox;
 mod parking;
+mod pruning;
 mod read_model;
+mod relay;
 mod routes;
 mod status;
 mod subscriber;
 mod subscription;
+mod transport;
 mod wake;
 mod watch;
 
 use std::marker::PhantomData;
 
+pub use self::broker::{Broker, Bus, Entry, Inlet, Outlet, Span};
+pub(crate) use self::broker::{LiveBus, with_broker};
 pub use self::change::{Change, Entity};
-pub use self::envelope::{Delivery, Envelope};
-pub use self::feed::{Cursor, Feed, Gap, Page, Read};
+pub use self::envelope::{Delivery, Envelope, SpecVersion};
+pub use self::feed::{Cursor, Feed, Gap, Page, Progress, Read};
+pub use self::inbound::Consumer;
+pub(crate) use self::inbound::consume;
 pub(crate) use self::log::Log;
 pub(crate) use self::outbox::Outbox;
+pub(crate) use self::pruning::{UPKEEP_EVERY, prune, reader_routes};
 pub(crate) use self::read_model::store_changes;
 pub use self::read_model::{Origin, ReadModel};
+pub(crate) use self::relay::Relay;
 pub(crate) use self::routes::routes;
 pub use self::status::SubscriptionStatus;
 pub(crate) use self::subscription::Start;
 pub use self::subscription::{Handler, Subscription};
+pub(crate) use self::transport::Transport;
 pub(crate) use self::wake::{Wake, announce, listen};
 pub use self::watch::Seen;
 pub(crate) use self::watch::watch;

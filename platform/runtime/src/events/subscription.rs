@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use super::read_model::Fill;
-use super::{Cursor, Delivery, Envelope, EventType, Feed, Gap, Page, Read};
+use super::{Cursor, Delivery, Envelope, EventType, Feed, Gap, Page, Progress, Read};
 use crate::api::only;
 use crate::db::{Db, Tx};
 use crate::error::catching;
@@ -105,6 +105,13 @@ impl Subscription {
     pub(super) async fn lag(&self, after: Cursor) -> Result<Result<i64, Gap>> {
         let page = self.ask(Read { after, types: Vec::new(), wait: false }).await?;
         Ok(page.map(|page| page.head - after.position))
+    }
+
+    /// Tells the log's owner what it must keep for this subscription.
+    pub(crate) async fn report(self: Arc<Self>) -> Result<()> {
+        let reader = format!("{}:{}", self.db.schema(), self.name);
+        let progress = Progress { reader, position: self.cursor().await?.position };
+        only(self.feed.report(vec![Trace::start().with(progress)]).await).done()
     }
 
     async fn ask(&self, read: Read) -> Result<Result<Page, Gap>> {

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Context;
 use arc_swap::ArcSwap;
 use sqlx::migrate::Migrator;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::inspect::{Inspect, Inspection, Process};
@@ -21,6 +22,7 @@ pub use self::wiring::Wiring;
 use crate::Error;
 use crate::api::{Api, Canary, Client, Peer};
 use crate::db::{Databases, Db, PoolLimits};
+use crate::events::Bus;
 
 /// All that the application knows of a module.
 #[derive(Clone, Copy)]
@@ -89,6 +91,7 @@ pub struct Host {
     draining: CancellationToken,
     last_call: CancellationToken,
     load: Arc<Load>,
+    bus: watch::Sender<Bus>,
     /// Whether this process runs workers.
     working: Arc<AtomicBool>,
 }
@@ -103,6 +106,7 @@ impl Host {
             draining: CancellationToken::new(),
             last_call: CancellationToken::new(),
             load: Arc::default(),
+            bus: watch::Sender::default(),
             working: Arc::default(),
         }
     }
@@ -170,6 +174,11 @@ impl Host {
         let instance = self.wire(module, self.environment.exposed)?;
         instance.open(module.migrations).await?;
         Ok(Arc::new(instance))
+    }
+
+    /// Takes effect at once. Cursors are positions in a log, so they hold whatever carries the events.
+    pub fn set_bus(&self, bus: Bus) {
+        self.bus.send_replace(bus);
     }
 
     pub fn load(&self) -> &Arc<Load> {

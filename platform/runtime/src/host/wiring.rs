@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,10 @@ use super::{Description, Host, Instance, Lesser, Load};
 use crate::Result;
 use crate::api::Api;
 use crate::db::Db;
-use crate::events::{self, Change, EventInfo, EventType, Feed, Handler, Log, ReadModel, Seen, Start, Subscription};
+use crate::events::{
+    self, Change, Consumer, EventInfo, EventType, Feed, Handler, Log, ReadModel, Relay, Seen, Start, Subscription,
+    Transport, UPKEEP_EVERY, with_broker,
+};
 use crate::http::Access;
 
 pub struct Wiring<'a> {
@@ -150,6 +153,16 @@ impl<'a> Wiring<'a> {
         Ok(())
     }
 
+    /// Reads the topic `<module>.<name>`, which outside systems write to, whenever there is a broker.
+    pub fn consumes(&mut self, name: &'static str, consumer: impl Consumer) {
+        let (bus, topic) = (self.host.bus.subscribe(), format!("{}.{name}", self.db.schema()));
+        let consumer = Arc::new(consumer);
+        self.works(name, move || {
+            let (topic, consumer) = (topic.clone(), Arc::clone(&consumer));
+            with_broker(bus.clone(), move |broker| events::consume(broker, topic.clone(), Arc::clone(&consumer)))
+        });
+    }
+
     fn follow<S: Send + Sync + 'static, T: DeserializeOwned + Send + 'static>(
         &mut self,
         name: &'static str,
@@ -158,9 +171,13 @@ impl<'a> Wiring<'a> {
         state: S,
         handler: impl for<'h> Handler<'h, S, T>,
     ) -> anyhow::Result<()> {
-        let feed = self.host.client_of::<dyn Feed>(types[0].source)?;
+        let source = types[0].source;
+        let slot = self.host.slot(source).with_context(|| format!("there is no module {source}"))?;
+        let feed = Arc::new(Transport::new(Arc::clone(slot), self.host.client_of(source)?, self.host.bus.subscribe()));
         let subscription = Arc::new(Subscription::new(name, types, (self.db(), feed), start, state, handler));
         self.description.subscriptions.push(Arc::clone(&subscription));
+        let reporter = Arc::clone(&subscription);
+        self.every("report", UPKEEP_EVERY, move || Arc::clone(&reporter).report());
         self.works(name, move || Arc::clone(&subscription).follow());
         Ok(())
     }
@@ -191,11 +208,30 @@ impl<'a> Wiring<'a> {
         });
     }
 
+    /// What every module that publishes does for its log.
+    fn keep_log(&mut self) {
+        let (db, bus) = (self.db(), self.host.bus.subscribe());
+        self.every("prune", UPKEEP_EVERY, move || events::prune(db.clone(), bus.borrow().retention));
+
+        let types = self.description.events.iter().map(|event| event.name.to_owned()).collect();
+        let (relay, bus) = (Arc::new(Relay::new(Log(self.db()), types)), self.host.bus.subscribe());
+        self.works("relay", move || {
+            let relay = Arc::clone(&relay);
+            with_broker(bus.clone(), move |broker| Arc::clone(&relay).run(broker))
+        });
+
+        let prefix = format!("/v1/{}/events", self.db.schema());
+        self.routes(Access::Staff, OpenApiRouter::new().nest(&prefix, events::reader_routes(self.db())));
+    }
+
     pub(super) fn finish(mut self) -> Instance {
         let module = self.db.schema();
         self.serves::<dyn Feed>(Arc::new(Log(self.db())));
         let (subscriptions, working) = (self.description.subscriptions.clone(), Arc::clone(&self.host.working));
         self.serves::<dyn Inspect>(Arc::new(Inspector { db: self.db(), subscriptions, working }));
+        if !self.description.events.is_empty() {
+            self.keep_log();
+        }
         if !self.description.subscriptions.is_empty() {
             let routes = events::routes(self.db(), &self.description.subscriptions);
             self.routes(Access::Staff, OpenApiRouter::new().nest(&format!("/v1/{module}/events"), routes));

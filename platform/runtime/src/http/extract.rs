@@ -41,7 +41,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     }
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let mut unknown = None;
     let mut json = serde_json::Deserializer::from_slice(body);
     let parsed = serde_ignored::deserialize(&mut json, |path| _ = unknown.get_or_insert_with(|| field_name(&path)));
