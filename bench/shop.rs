@@ -21,6 +21,7 @@ pub(crate) struct Basket {
     pub lines: u32,
     /// Whether the first SKU is the same in every order.
     pub hot: bool,
+    pub discount_code: Option<&'static str>,
 }
 
 impl Basket {
@@ -28,7 +29,7 @@ impl Basket {
     pub(crate) const USUAL: Self = Self::of(3);
 
     pub(crate) const fn of(lines: u32) -> Self {
-        Self { lines, hot: false }
+        Self { lines, hot: false, discount_code: None }
     }
 }
 
@@ -105,7 +106,11 @@ impl Script for Orders<'_> {
             let sku = if self.basket.hot && line == 0 { 0 } else { line * part + dice.u32(..part) };
             write!(out, r#"{}{{"sku":"S{sku}","quantity":1}}"#, if line == 0 { "" } else { "," }).unwrap();
         }
-        out.extend(br#"],"payment_token":"tok_ok","shipping_address":{"name":"A. Buyer","line1":"1 High St","#);
+        out.extend(b"],");
+        if let Some(code) = self.basket.discount_code {
+            write!(out, r#""discount_code":"{code}","#).unwrap();
+        }
+        out.extend(br#""payment_token":"tok_ok","shipping_address":{"name":"A. Buyer","line1":"1 High St","#);
         out.extend(br#""city":"Leeds","postal_code":"LS1 1AA","country":"GB"}}"#);
 
         // The length goes in the blank that was left for it, which spares copying the body.

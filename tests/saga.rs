@@ -1,14 +1,16 @@
-//! Each step of the checkout, and each undo, is failed, repeated and delayed in turn.
+//! Each step of a checkout or a return, and each undo, is failed, repeated and delayed in turn.
 
 use std::sync::Arc;
 
 use banyan_testkit::{Database, Fault, Interposer, Server, Traffic, eventually, id_of};
 use serde_json::{Value, json};
 
+use crate::returns::{ask_back, settle, units};
 use crate::{BANYAN, server, shop};
 
 const STEPS: [&str; 3] = ["warehouse/reserve", "payments/charge", "warehouse/request_shipment"];
 const UNDOS: [&str; 2] = ["warehouse/release", "payments/refund"];
+const AFTER_SHIPPING: [&str; 3] = ["payments/capture", "warehouse/restock", "payments/refund_part"];
 
 /// A shop that reaches its warehouse and payments over a network that the test controls.
 struct Rig {
@@ -19,7 +21,10 @@ struct Rig {
 
 impl Rig {
     async fn with_deadlines(seconds: u32) -> Self {
-        let shop = server().await;
+        Self::around(server().await, seconds).await
+    }
+
+    async fn around(shop: Server, seconds: u32) -> Self {
         let service = shop.service("warehouse,payments").started().await;
         let network = Interposer::before(service.url()).await;
         let remote = json!({"mode": "remote", "url": network.url()});
@@ -74,6 +79,30 @@ async fn a_request_that_arrives_twice_counts_once() {
 }
 
 #[tokio::test]
+async fn a_capture_and_each_step_of_a_return_happen_once_whatever_the_network_does() {
+    let survives = async |fault| {
+        let rig = Rig::around(server().await.with(json!({"payments": {"capture": "shipment"}})), 60).await;
+        let shop = &rig.shop;
+        for (operation, on_hand) in AFTER_SHIPPING.into_iter().zip([99, 98, 97]) {
+            rig.network.spoil_once(operation, fault);
+            let order = shop.order_becomes(&rig.place().await, "confirmed").await;
+            assert!(shop.history(&order).await.ends_with("payment_authorized confirmed"));
+            shop.dispatch(&order, "ship").await.expect(200);
+            shop.dispatch(&order, "deliver").await.expect(200);
+            eventually("it is captured", async || shop.history(&order).await.contains("payment_captured")).await;
+            shop.order_becomes(&order, "delivered").await;
+            settle(shop, &ask_back(shop, &order, units(0, 1)).await.expect(201), json!({})).await;
+            assert!(rig.network.has_struck(), "{operation} was never called");
+            rig.network.deliver_held().await;
+            assert_eq!(shop.on_hand_and_reserved("A").await, (on_hand, 0));
+            shop.balance(&[]).await;
+        }
+    };
+    let faults = [Fault::DropRequest, Fault::DropReply, Fault::Repeat, Fault::Hold];
+    futures_util::future::join_all(faults.map(survives)).await;
+}
+
+#[tokio::test]
 async fn a_step_that_times_out_is_undone_whether_it_happened_or_is_still_to_arrive() {
     let rig = Rig::with_deadlines(1).await;
     for operation in ["warehouse/reserve", "payments/charge"] {
@@ -113,6 +142,11 @@ async fn an_undo_outlasts_every_deadline_and_alerts_at_its_third_failure() {
     eventually("it fails thrice", async || shop.history(&order).await.matches("step_failed").count() == 3).await;
     assert_eq!(shop.log().matches("a saga step keeps failing").count(), 1);
     assert!(shop.get("/metrics").await.text.contains(r#"banyan_saga_alerts_total{saga="checkout",step="refund"} 1"#));
+    let is_aging = |line: &str| {
+        let seconds = line.strip_prefix(r#"banyan_saga_oldest_seconds{saga="checkout"} "#);
+        seconds.is_some_and(|seconds| seconds.parse::<f64>().unwrap() > 1.0)
+    };
+    eventually("its age shows", async || shop.get("/metrics").await.text.lines().any(is_aging)).await;
     rig.network.heal();
     assert_eq!(shop.balance(&[]).await["cancelled"], 1);
 }

@@ -39,7 +39,8 @@ impl Client {
             let (id, status) = (text(&order["id"]), text(&order["status"]));
             assert!(by_id.insert(id, order).is_none(), "{id} is listed twice");
             let is_sold = matches!(status, "confirmed" | "shipped" | "delivered");
-            let due = if is_sold { number(&order["total"]["amount"]) } else { 0 };
+            let due =
+                if is_sold { number(&order["total"]["amount"]) - number(&order["refunded"]["amount"]) } else { 0 };
             assert_eq!(taken.remove(id).unwrap_or(0), due, "the money of {status} order {id}");
             let shipment = shipments.remove(id);
             assert_eq!(shipment.is_some(), is_sold, "the shipment of {status} order {id}");

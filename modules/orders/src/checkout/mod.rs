@@ -1,12 +1,13 @@
 //! The checkout saga: reserve stock, charge, request the shipment, confirm. Undoing it, after a
-//! refusal, a timeout or a cancellation, is: release, then refund.
+//! refusal, a timeout or a cancellation, is: release, then refund. A payment that was only
+//! authorized takes one more step when its parcel leaves: capture.
 
 mod rules;
 mod steps;
+mod store;
 #[cfg(test)]
 mod tests;
 
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use banyan_orders_api::Reason;
@@ -16,6 +17,8 @@ use banyan_types::{PaymentToken, names};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::steps::CheckoutSaga;
+pub(crate) use self::store::failing;
+use crate::settings::Settings;
 
 names! {
     #[schema(as = CheckoutStep)]
@@ -23,6 +26,7 @@ names! {
         Reserve = "reserve",
         Charge = "charge",
         RequestShipment = "request_shipment",
+        Capture = "capture",
         /// Cancels the shipment and frees the stock. The warehouse refuses if the parcel has left.
         Release = "release",
         Refund = "refund",
@@ -35,9 +39,14 @@ pub(crate) struct Checkout {
     pub progress: Progress<Step>,
     /// Kept until the charge is decided.
     token: Option<PaymentToken>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
     /// Set once it is being undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
+    /// When it was last set going, if that was not when the order was placed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,43 +59,26 @@ pub(crate) enum Ending {
 impl Checkout {
     /// There is a token unless there is nothing to pay.
     pub(crate) fn begin(token: Option<PaymentToken>, now: Time) -> Self {
-        Self { progress: Progress::at(Step::Reserve, now), token, action: None, ending: None }
+        Self { progress: Progress::at(Step::Reserve, now), token, action: None, ending: None, since: None }
     }
 
-    pub(crate) fn undo(ending: Ending, progress: Progress<Step>) -> Self {
-        Self { progress, token: None, action: None, ending: Some(ending) }
+    pub(crate) fn undo(ending: Ending, progress: Progress<Step>, now: Time) -> Self {
+        Self { progress, token: None, action: None, ending: Some(ending), since: Some(now) }
     }
-}
 
-/// How long each step is tried for, from its first attempt.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Deadlines {
-    stock_seconds: NonZeroU32,
-    payment_seconds: NonZeroU32,
-    shipment_seconds: NonZeroU32,
-    /// How long the buyer has for 3-D Secure. The order holds its stock meanwhile.
-    action_seconds: NonZeroU32,
-}
-
-impl Default for Deadlines {
-    fn default() -> Self {
-        let [stock_seconds, payment_seconds, shipment_seconds, action_seconds] =
-            [30, 30, 300, 900].map(|seconds| NonZeroU32::new(seconds).expect("it is not zero"));
-        Self { stock_seconds, payment_seconds, shipment_seconds, action_seconds }
+    pub(crate) fn capture(now: Time) -> Self {
+        Self { progress: Progress::due(Step::Capture, now), since: Some(now), ..Self::begin(None, now) }
     }
-}
 
-impl Deadlines {
-    /// An undo has none: it is tried until it succeeds.
-    fn of(&self, checkout: &Checkout) -> Option<Duration> {
-        let seconds = match checkout.progress.step {
-            Step::Reserve => self.stock_seconds,
-            Step::Charge if checkout.action.is_some() => self.action_seconds,
-            Step::Charge => self.payment_seconds,
-            Step::RequestShipment => self.shipment_seconds,
-            Step::Release | Step::Refund => return None,
+    /// How long its step is tried for. An undo or a capture is tried until it is answered.
+    fn patience(&self, settings: &Settings) -> Option<Duration> {
+        let seconds = match self.progress.step {
+            Step::Reserve => settings.stock_seconds,
+            Step::Charge if self.action.is_some() => settings.action_seconds,
+            Step::Charge => settings.payment_seconds,
+            Step::RequestShipment => settings.shipment_seconds,
+            Step::Capture | Step::Release | Step::Refund => return None,
         };
-        Some(Duration::from_secs(seconds.get().into()))
+        Some(seconds.get())
     }
 }

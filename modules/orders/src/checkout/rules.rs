@@ -4,15 +4,17 @@ use banyan_orders_api::{OrderStatus, Reason};
 use banyan_platform::Time;
 use banyan_platform::saga::{ALERT_AFTER, Progress, Retry, Then};
 
-use super::Step::{self, Charge, Refund, Release, RequestShipment, Reserve};
-use super::{Checkout, Deadlines, Ending};
-use crate::history::Happening;
-use crate::order::Aggregate;
+use super::Step::{self, Capture, Charge, Refund, Release, RequestShipment, Reserve};
+use super::{Checkout, Ending};
+use crate::order::{Aggregate, Happening};
+use crate::settings::Settings;
 
 /// How one attempt at a step went.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
     Done,
+    /// The money is set aside, but not taken.
+    Authorized,
     /// Out of stock, declined, or too late to release.
     Refused,
     /// Another process has begun to undo this checkout.
@@ -25,10 +27,10 @@ pub(super) enum Outcome {
 
 /// One attempt's times, and the deadlines that it is held to.
 #[derive(Clone, Copy)]
-pub(super) struct Attempt {
+pub(super) struct Attempt<'a> {
     pub began: Time,
     pub ended: Time,
-    pub deadlines: Deadlines,
+    pub settings: &'a Settings,
 }
 
 impl Aggregate {
@@ -40,12 +42,23 @@ impl Aggregate {
             (Reserve, Outcome::Done) if is_free => self.go_on(Happening::StockReserved, RequestShipment, now),
             (Reserve, Outcome::Done) => self.go_on(Happening::StockReserved, Charge, now),
             (Charge, Outcome::Done) => self.go_on(Happening::PaymentCaptured, RequestShipment, now),
+            (Charge, Outcome::Authorized) => self.go_on(Happening::PaymentAuthorized, RequestShipment, now),
             (RequestShipment, Outcome::Done) => self.end(OrderStatus::Confirmed, Happening::Confirmed, now),
+            (Capture, Outcome::Done) => self.end(self.order.status, Happening::PaymentCaptured, now),
 
             // Refusals are stored where they are made, so no process can have gone past one.
             (Reserve, Outcome::Refused) => self.finish(Ending::Rejected(Reason::OutOfStock), now),
             (Charge, Outcome::Refused) => self.undo(Happening::PaymentDeclined, Reason::PaymentDeclined, now),
-            (Release, Outcome::Refused) => self.end(OrderStatus::Shipped, Happening::Shipped, now),
+            (Release, Outcome::Refused) => {
+                self.shipped(now);
+                Then::Save
+            }
+            // The goods have left unpaid, which no rule can put right.
+            (Capture, Outcome::Refused | Outcome::Overtaken) => {
+                self.running().progress.wait_for_staff("the payment could not be captured".to_owned());
+                self.note(Happening::Stuck, now);
+                Then::Save
+            }
             (RequestShipment, Outcome::Refused) | (Reserve | Charge | RequestShipment, Outcome::Overtaken) => {
                 self.undo(Happening::TimedOut, Reason::TimedOut, now)
             }
@@ -59,7 +72,7 @@ impl Aggregate {
                 self.finish(ending.expect("an undo has an ending"), now)
             }
 
-            (_, Outcome::NeedsBuyer(action)) => {
+            (Charge, Outcome::NeedsBuyer(action)) => {
                 self.wait_for_buyer(action, now);
                 self.try_later(attempt)
             }
@@ -67,9 +80,9 @@ impl Aggregate {
                 self.fail(error, now);
                 self.try_later(attempt)
             }
-            (_, Outcome::Waiting) | (Release | Refund, Outcome::Overtaken) | (Refund, Outcome::Refused) => {
-                self.try_later(attempt)
-            }
+            (_, Outcome::Waiting | Outcome::Authorized | Outcome::NeedsBuyer(_))
+            | (Release | Refund, Outcome::Overtaken)
+            | (Refund, Outcome::Refused) => self.try_later(attempt),
         }
     }
 
@@ -79,7 +92,7 @@ impl Aggregate {
 
     fn go_on(&mut self, what: Happening, step: Step, now: Time) -> Then {
         self.note(what, now);
-        self.stop_waiting_for_buyer();
+        self.stop_waiting_for_buyer(now);
         let checkout = self.running();
         checkout.progress = Progress::at(step, now);
         checkout.token.take_if(|_| step != Charge);
@@ -89,8 +102,8 @@ impl Aggregate {
     /// Saved before anything is undone, so that it cannot race a confirmation by another process.
     fn undo(&mut self, what: Happening, reason: Reason, now: Time) -> Then {
         self.note(what, now);
-        self.stop_waiting_for_buyer();
-        self.checkout = Some(Checkout::undo(Ending::Rejected(reason), Progress::at(Release, now)));
+        self.stop_waiting_for_buyer(now);
+        self.checkout = Some(Checkout::undo(Ending::Rejected(reason), Progress::at(Release, now), now));
         Then::Save
     }
 
@@ -109,8 +122,8 @@ impl Aggregate {
         Then::Save
     }
 
-    fn try_later(&mut self, Attempt { began, ended, deadlines }: Attempt) -> Then {
-        let patience = deadlines.of(self.running());
+    fn try_later(&mut self, Attempt { began, ended, settings }: Attempt) -> Then {
+        let patience = self.running().patience(settings);
         let progress = &mut self.running().progress;
         match (progress.retry(patience, began, ended), progress.step) {
             (Retry::Later, _) => {}
@@ -139,8 +152,9 @@ impl Aggregate {
         }
     }
 
-    fn stop_waiting_for_buyer(&mut self) {
+    fn stop_waiting_for_buyer(&mut self, now: Time) {
         if self.running().action.take().is_some() {
+            self.running().since = Some(now);
             self.order.status = OrderStatus::Pending;
         }
     }

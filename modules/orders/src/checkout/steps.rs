@@ -7,21 +7,21 @@ use banyan_payments_api::{Charge, Charged, NotCharged, PaymentsApi, Refund, Refu
 use banyan_platform::api::{Answer, Answers, Batch};
 use banyan_platform::batch::Batcher;
 use banyan_platform::db::column;
-use banyan_platform::saga::{Progress, Revision, Saga, Then};
+use banyan_platform::saga::{Census, Progress, Revision, Saga, Then};
 use banyan_platform::{Result, Time, Trace, now};
 use banyan_warehouse_api::{Item, NotReserved, RequestShipment, Reserve, WarehouseApi};
 
 use super::rules::{Attempt, Outcome};
-use super::{Checkout, Deadlines, Step};
-use crate::order::Aggregate;
-use crate::store::Store;
+use super::{Checkout, Step, store};
+use crate::order::{Aggregate, Store};
+use crate::settings::Settings;
 
 pub(crate) struct CheckoutSaga {
     store: Store,
     save: Batcher<Aggregate, Option<Aggregate>>,
     warehouse: Arc<dyn WarehouseApi>,
     payments: Arc<dyn PaymentsApi>,
-    deadlines: Deadlines,
+    settings: Arc<Settings>,
 }
 
 impl CheckoutSaga {
@@ -29,16 +29,26 @@ impl CheckoutSaga {
         store: Store,
         warehouse: Arc<dyn WarehouseApi>,
         payments: Arc<dyn PaymentsApi>,
-        deadlines: Deadlines,
+        settings: Arc<Settings>,
     ) -> Self {
-        let save = Batcher::new(store.clone(), save).weighing(|saved| saved.order.lines.len());
-        Self { store, save, warehouse, payments, deadlines }
+        let save = Batcher::new(store.clone(), store::save).weighing(|saved| saved.order.lines.len());
+        Self { store, save, warehouse, payments, settings }
     }
 
     async fn ask(&self, step: Step, orders: &[Aggregate]) -> Vec<Outcome> {
         let not_reserved = |refusal| match refusal {
             NotReserved::OutOfStock => Outcome::Refused,
             NotReserved::Released => Outcome::Overtaken,
+        };
+        let charged = |charged| match charged {
+            Charged::Captured => Outcome::Done,
+            Charged::Authorized => Outcome::Authorized,
+            Charged::Pending => Outcome::Waiting,
+            Charged::RequiresAction(action) => Outcome::NeedsBuyer(action),
+        };
+        let not_charged = |refusal| match refusal {
+            NotCharged::Declined => Outcome::Refused,
+            NotCharged::Withdrawn => Outcome::Overtaken,
         };
         match step {
             Step::Reserve => {
@@ -54,16 +64,10 @@ impl CheckoutSaga {
                     amount: order.total,
                     token: checkout.token.clone().expect("the token is kept until the charge is decided"),
                 });
-                let done = |charged| match charged {
-                    Charged::Captured | Charged::Authorized => Outcome::Done,
-                    Charged::Pending => Outcome::Waiting,
-                    Charged::RequiresAction(action) => Outcome::NeedsBuyer(action),
-                };
-                let refused = |refusal| match refusal {
-                    NotCharged::Declined => Outcome::Refused,
-                    NotCharged::Withdrawn => Outcome::Overtaken,
-                };
-                outcomes(self.payments.charge(batch).await, done, refused)
+                outcomes(self.payments.charge(batch).await, charged, not_charged)
+            }
+            Step::Capture => {
+                outcomes(self.payments.capture(batch(orders, |order, _| order.id)).await, charged, not_charged)
             }
             Step::RequestShipment => {
                 let batch = batch(orders, |order, _| RequestShipment {
@@ -119,7 +123,7 @@ impl Saga for CheckoutSaga {
     async fn perform(&self, step: Step, orders: &mut [Aggregate]) -> Vec<Then> {
         let began = now();
         let outcomes = self.ask(step, orders).await;
-        let attempt = Attempt { began, ended: now(), deadlines: self.deadlines };
+        let attempt = Attempt { began, ended: now(), settings: &self.settings };
         orders.iter_mut().zip(outcomes).map(|(order, outcome)| order.advance(outcome, attempt)).collect()
     }
 
@@ -128,14 +132,10 @@ impl Saga for CheckoutSaga {
     }
 
     async fn claim(&self, now: Time, until: Time, limit: i64) -> Result<Vec<Aggregate>> {
-        self.store.claim(now, until, limit).await
+        store::claim(&self.store, now, until, limit).await
     }
-}
 
-async fn save(store: &Store, orders: &[Aggregate]) -> Result<Vec<Option<Aggregate>>> {
-    let mut tx = store.db.begin().await?;
-    let saved = store.update(&mut tx, orders).await?;
-    tx.commit().await?;
-    let going_on = |(it, saved): (&Aggregate, bool)| (saved && it.checkout.is_some()).then(|| it.clone().saved());
-    Ok(orders.iter().zip(saved).map(going_on).collect())
+    async fn census(&self) -> Result<Census> {
+        store::census(&self.store).await
+    }
 }

@@ -1,22 +1,22 @@
 //! Runs the rules against a model of the warehouse and payments, in which any attempt can fail
 //! before or after it has taken effect, and a crash can lose whatever was not saved.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use banyan_orders_api::OrderStatus::{Cancelled, Confirmed, Pending, Rejected, RequiresAction};
+use banyan_orders_api::OrderStatus::{Cancelled, Confirmed, Pending, Rejected, RequiresAction, Shipped};
 use banyan_orders_api::Reason;
 use banyan_platform::saga::Then;
 use banyan_platform::{Time, Trace};
-use banyan_types::{Address, Money, PaymentToken};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::Step;
 use super::rules::{Attempt, Outcome};
-use super::{Deadlines, Step};
 use crate::order::{Act, Aggregate};
-use crate::pricing::Priced;
+use crate::pricing::tests::{order_of, quote};
+use crate::settings::Settings;
 
 #[derive(Clone, Copy, Debug)]
 enum Mishap {
@@ -48,7 +48,7 @@ impl World {
             Step::Reserve | Step::RequestShipment if self.released => return Outcome::Overtaken,
             Step::Charge if self.refunded => return Outcome::Overtaken,
             Step::Reserve => self.holds_stock = true,
-            Step::Charge => self.holds_money = true,
+            Step::Charge | Step::Capture => self.holds_money = true,
             Step::RequestShipment => self.has_shipment = true,
             Step::Release => (self.released, self.holds_stock, self.has_shipment) = (true, false, false),
             Step::Refund => (self.refunded, self.holds_money) = (true, false),
@@ -62,15 +62,13 @@ fn act(at: Time) -> Act {
 }
 
 fn placed(pence: i64) -> Aggregate {
-    let address = r#"{"name": "A", "line1": "B", "city": "C", "country": "GB"}"#;
-    let address: Address = serde_json::from_str(address).unwrap();
-    let priced = Priced { lines: Arc::new([]), total: Money::new(pence, "GBP".parse().unwrap()).unwrap() };
-    Aggregate::place("c".parse().unwrap(), priced, address.into(), PaymentToken::new("t").ok(), act(Time::UNIX_EPOCH))
+    order_of(quote(&[(pence, 1, None)], &Settings::default(), None).unwrap())
 }
 
-fn attempt(seconds: u64) -> Attempt {
+fn attempt(seconds: u64) -> Attempt<'static> {
+    static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::default);
     let at = Time::UNIX_EPOCH + Duration::from_secs(seconds);
-    Attempt { began: at, ended: at, deadlines: Deadlines::default() }
+    Attempt { began: at, ended: at, settings: &SETTINGS }
 }
 
 fn unknown() -> Outcome {
@@ -164,4 +162,31 @@ fn a_retry_by_staff_does_not_cut_the_buyers_time_short() {
         order.advance(needs_buyer(), attempt(899));
         assert_eq!(order.order.status, RequiresAction);
     }
+}
+
+#[test]
+fn a_parcel_that_leaves_is_captured_unless_it_is_known_to_be_paid() {
+    let step = |order: &Aggregate| order.checkout.as_ref().map(|checkout| checkout.progress.step);
+    for (pence, outcomes, expected) in [
+        (100, &[Outcome::Done, Outcome::Done, Outcome::Done][..], None),
+        (100, &[Outcome::Done, Outcome::Authorized, Outcome::Done], Some(Step::Capture)),
+        (100, &[], Some(Step::Capture)),
+        (0, &[], None),
+    ] {
+        let mut order = placed(pence);
+        outcomes.iter().for_each(|outcome| _ = order.advance(outcome.clone(), attempt(0)));
+        let mut too_late = order.clone();
+        too_late.cancel(act(attempt(1).began)).unwrap();
+        too_late.advance(Outcome::Refused, attempt(1));
+        order.delivered(attempt(1).began);
+        assert_eq!((step(&order), step(&too_late), too_late.order.status), (expected, expected, Shipped));
+    }
+}
+
+#[test]
+fn a_capture_that_is_refused_waits_for_staff() {
+    let mut order = placed(100);
+    order.shipped(attempt(0).began);
+    order.advance(Outcome::Refused, attempt(0));
+    assert_eq!((order.order.status, order.checkout.unwrap().progress.due_at), (Shipped, None));
 }

@@ -25,6 +25,7 @@ use crate::{Error, Result, Time, Trace, Wiring, now};
 /// How long a process has a saga to itself before another may take it over.
 pub const LEASE: Duration = Duration::from_secs(3);
 const SWEEP_EVERY: Duration = Duration::from_millis(250);
+const COUNT_EVERY: Duration = Duration::from_secs(5);
 const CLAIM: u16 = 256;
 /// No more are claimed or admitted while this many are running here.
 const BUSY: usize = 4_096;
@@ -41,6 +42,14 @@ pub enum Then {
     GoOn,
     /// Save it. It goes on only if the save wins and it has a step that is ready.
     Save,
+}
+
+/// How the sagas of one kind stand, in all processes.
+pub struct Census {
+    /// When the oldest of those that should end by themselves was set going.
+    pub oldest: Option<Time>,
+    /// How many wait for staff.
+    pub stuck: i64,
 }
 
 pub trait Saga: Send + Sync + 'static {
@@ -65,6 +74,8 @@ pub trait Saga: Send + Sync + 'static {
 
     /// Loads the subjects that are due by `now`, and makes them due again at `until`.
     fn claim(&self, now: Time, until: Time, limit: i64) -> impl Future<Output = Result<Vec<Self::Subject>>> + Send;
+
+    fn census(&self) -> impl Future<Output = Result<Census>> + Send;
 }
 
 /// Runs one kind of saga in this process.
@@ -82,8 +93,9 @@ impl<S: Saga> Sagas<S> {
     pub fn new(saga: S, wiring: &mut Wiring) -> Arc<Self> {
         let (running, behind_since, due) = Default::default();
         let sagas = Arc::new(Self { saga, running, behind_since, due, load: wiring.load(), tasks: wiring.tasks() });
-        let sweeper = Arc::clone(&sagas);
+        let (sweeper, counter) = (Arc::clone(&sagas), Arc::clone(&sagas));
         wiring.works(S::NAME, move || Arc::clone(&sweeper).sweep());
+        wiring.every("saga census", COUNT_EVERY, move || Arc::clone(&counter).count());
         sagas
     }
 
@@ -133,6 +145,14 @@ impl<S: Saga> Sagas<S> {
             metrics::gauge!("banyan_saga_backlog_seconds", "saga" => S::NAME).set(self.backlog());
             let _ = tokio::time::timeout(SWEEP_EVERY, self.due.notified()).await;
         }
+    }
+
+    async fn count(self: Arc<Self>) -> Result<()> {
+        let Census { oldest, stuck } = self.saga.census().await?;
+        let age = oldest.and_then(|since| (now() - since).to_std().ok()).unwrap_or_default();
+        metrics::gauge!("banyan_saga_oldest_seconds", "saga" => S::NAME).set(age);
+        metrics::gauge!("banyan_sagas_stuck", "saga" => S::NAME).set(stuck as f64);
+        Ok(())
     }
 
     fn spawn_by_step(self: &Arc<Self>, mut subjects: Vec<S::Subject>) {

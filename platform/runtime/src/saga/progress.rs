@@ -52,6 +52,12 @@ impl<Step> Progress<Step> {
         self.last_error = Some(error);
     }
 
+    /// For a failure that trying again will not mend.
+    pub fn wait_for_staff(&mut self, error: String) {
+        self.fail(error);
+        (self.tries, self.due_at) = (self.tries + 1, None);
+    }
+
     /// Schedules another attempt, unless the step has used up its `patience`, which is counted from
     /// when its first attempt began. With no patience it is tried for ever.
     pub fn retry(&mut self, patience: Option<Duration>, began: Time, now: Time) -> Retry {

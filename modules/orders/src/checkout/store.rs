@@ -1,0 +1,53 @@
+//! The checkouts that are running, as the database has them.
+
+use banyan_platform::saga::Census;
+use banyan_platform::{Result, Time};
+use banyan_types::OrderId;
+
+use crate::order::{Aggregate, Store};
+
+pub(super) async fn save(store: &Store, orders: &[Aggregate]) -> Result<Vec<Option<Aggregate>>> {
+    let mut tx = store.db.begin().await?;
+    let saved = store.update(&mut tx, orders).await?;
+    tx.commit().await?;
+    let going_on = |(it, saved): (&Aggregate, bool)| (saved && it.checkout.is_some()).then(|| it.clone().saved());
+    Ok(orders.iter().zip(saved).map(going_on).collect())
+}
+
+pub(super) async fn claim(store: &Store, now: Time, until: Time, limit: i64) -> Result<Vec<Aggregate>> {
+    let claimed = sqlx::query_scalar!(
+        "UPDATE order_states SET due_at = $2 WHERE id IN (
+             SELECT id FROM order_states
+             WHERE id = ANY(ARRAY(SELECT id FROM running_checkouts WHERE due_at <= $1 ORDER BY due_at LIMIT $3)) AND due_at <= $1
+             FOR NO KEY UPDATE SKIP LOCKED)
+         RETURNING id",
+        now,
+        until,
+        limit,
+    );
+    store.load(&claimed.fetch_all(&store.db).await?).await
+}
+
+/// One that waits for its buyer is not late.
+pub(super) async fn census(store: &Store) -> Result<Census> {
+    let census = sqlx::query_as!(
+        Census,
+        r#"SELECT min(coalesce(saga #>> '{item,since}', history #>> '{0,at}')::timestamptz)
+                      FILTER (WHERE due_at IS NOT NULL AND status <> 'requires_action') AS oldest,
+                  count(*) FILTER (WHERE due_at IS NULL) AS "stuck!"
+           FROM running_checkouts"#
+    );
+    Ok(census.fetch_one(&store.db).await?)
+}
+
+/// The newest of those whose current step has failed.
+pub(crate) async fn failing(store: &Store, before: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
+    let ids = sqlx::query_scalar!(
+        r#"WITH running AS MATERIALIZED (SELECT id, saga FROM running_checkouts)
+           SELECT id AS "id!: OrderId" FROM running
+           WHERE id < $1 AND (saga #>> '{item,progress,failures}')::int > 0 ORDER BY id DESC LIMIT $2"#,
+        before.0,
+        limit,
+    );
+    store.load(&ids.fetch_all(&store.db).await?).await
+}

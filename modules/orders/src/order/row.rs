@@ -1,0 +1,88 @@
+//! How an order lies in the `orders` and `order_states` tables.
+
+use std::sync::Arc;
+
+use banyan_orders_api::{DiscountCode, Email, Line, Order, OrderNumber, OrderStatus, Reason, ShippingMethod};
+use banyan_platform::{Result, Time, Trace, Traced};
+use banyan_types::{Address, Currency, CustomerId, Money, OrderId};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+
+use super::{Aggregate, HistoryEntry, Standing};
+use crate::checkout::Checkout;
+
+pub(super) struct Row {
+    pub id: OrderId,
+    pub created_at: Time,
+    pub total: i64,
+    pub currency: Currency,
+    pub customer_id: CustomerId,
+    pub email: Option<Email>,
+    pub shipping_address: Json<Arc<Address>>,
+    pub lines: Json<Arc<[Line]>>,
+    pub charges: Option<Json<Charges>>,
+    pub version: i64,
+    pub refunded: i64,
+    pub due_at: Option<Time>,
+    pub status: OrderStatus,
+    pub reason: Option<Reason>,
+    pub saga: Option<Json<Traced<Checkout>>>,
+    pub history: Json<Vec<HistoryEntry>>,
+}
+
+/// What stands between an order's lines and its total, in minor units.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Charges {
+    discount: i64,
+    shipping: i64,
+    tax: i64,
+    tax_included: bool,
+    discount_code: Option<DiscountCode>,
+    shipping_method: Option<ShippingMethod>,
+}
+
+impl Charges {
+    pub(super) fn of(order: &Order) -> Option<Self> {
+        let charges = Self {
+            discount: order.discount.amount(),
+            shipping: order.shipping.amount(),
+            tax: order.tax.amount(),
+            tax_included: order.tax_included,
+            discount_code: order.discount_code.clone(),
+            shipping_method: order.shipping_method.clone(),
+        };
+        (charges != Self::default()).then_some(charges)
+    }
+}
+
+impl Row {
+    pub(super) fn into_aggregate(self) -> Result<Aggregate> {
+        let (money, charges) = (|amount| Money::new(amount, self.currency), self.charges.unwrap_or_default().0);
+        let added = charges.shipping + if charges.tax_included { 0 } else { charges.tax };
+        let order = Order {
+            id: self.id,
+            number: OrderNumber::of(self.id),
+            status: self.status,
+            reason: self.reason,
+            customer_id: self.customer_id,
+            email: self.email,
+            subtotal: money(self.total - added + charges.discount)?,
+            discount: money(charges.discount)?,
+            shipping: money(charges.shipping)?,
+            tax: money(charges.tax)?,
+            tax_included: charges.tax_included,
+            total: money(self.total)?,
+            refunded: money(self.refunded)?,
+            discount_code: charges.discount_code,
+            shipping_method: charges.shipping_method,
+            lines: self.lines.0,
+            shipping_address: self.shipping_address.0,
+            created_at: self.created_at,
+            version: self.version,
+        };
+        let (cause, mut checkout) =
+            self.saga.map_or_else(|| (Trace::start(), None), |Json(it)| (it.trace, Some(it.item)));
+        checkout.iter_mut().for_each(|checkout| checkout.progress.due_at = self.due_at);
+        Ok(Aggregate { stored: Standing::of(&order), order, checkout, history: self.history.0, cause })
+    }
+}

@@ -1,0 +1,168 @@
+//! The `orders` and `order_states` tables. Every change of status is published from here.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use banyan_orders_api::{
+    ORDER_CANCELLED, ORDER_CANCELLING, ORDER_CONFIRMED, ORDER_DELIVERED, ORDER_PLACED, ORDER_REFUNDED, ORDER_REJECTED,
+    ORDER_REQUIRES_ACTION, ORDER_RESUMED, ORDER_SHIPPED, Order, OrderStatus,
+};
+use banyan_platform::db::{Db, Tx, column, json};
+use banyan_platform::{Result, Time};
+use banyan_types::OrderId;
+use sqlx::PgExecutor;
+use uuid::Uuid;
+
+use super::row::{Charges, Row};
+use super::watchers::Watchers;
+use super::{Aggregate, Reply, Standing};
+use crate::discounts;
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub db: Db,
+    pub(super) watchers: Arc<Watchers>,
+}
+
+fn saga(it: &Aggregate) -> Option<String> {
+    it.checkout.as_ref().map(|checkout| json(&it.cause.with(checkout)))
+}
+
+fn due_at(it: &Aggregate) -> Option<Time> {
+    it.checkout.as_ref()?.progress.due_at
+}
+
+impl Store {
+    pub(crate) fn new(db: Db) -> Self {
+        Self { db, watchers: Arc::default() }
+    }
+
+    /// Each comes with its idempotency key.
+    pub(crate) async fn insert(&self, tx: &mut Tx, new: &[(Uuid, &Aggregate)]) -> Result<()> {
+        if new.is_empty() {
+            return Ok(());
+        }
+        sqlx::query!(
+            "WITH ordered AS (
+                 INSERT INTO orders (id, idempotency_key, created_at, total, currency, customer_id, email, shipping_address, lines, charges)
+                 SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::timestamptz[], $4::bigint[], $5::text[], $6::text[], $7::text[],
+                                      $8::text[]::json[], $9::text[]::json[], $10::text[]::json[]))
+             INSERT INTO order_states (version, status, id, due_at, saga, history)
+             SELECT 1, 'pending', * FROM unnest($1::uuid[], $11::timestamptz[], $12::text[]::json[], $13::text[]::json[])",
+            &column(new, |(_, it)| it.order.id.0),
+            &column(new, |(key, _)| *key),
+            &column(new, |(_, it)| it.order.created_at),
+            &column(new, |(_, it)| it.order.total.amount()),
+            &column(new, |(_, it)| it.order.total.currency()) as _,
+            &column(new, |(_, it)| &it.order.customer_id) as _,
+            &column(new, |(_, it)| it.order.email.as_deref()) as _,
+            &column(new, |(_, it)| json(&it.order.shipping_address)),
+            &column(new, |(_, it)| json(&it.order.lines)),
+            &column(new, |(_, it)| Charges::of(&it.order).as_ref().map(json)) as _,
+            &column(new, |(_, it)| due_at(it)) as _,
+            &column(new, |(_, it)| saga(it)) as _,
+            &column(new, |(_, it)| json(&it.history)),
+        )
+        .execute(tx.conn())
+        .await?;
+        new.iter().for_each(|(_, it)| tx.publish_change(it.cause, ORDER_PLACED, None, &it.order));
+        Ok(())
+    }
+
+    /// Saves each order whose stored version is still the one that was read, and says which those were.
+    /// One that has fallen through gives back its use of a discount code.
+    pub(crate) async fn update(&self, tx: &mut Tx, orders: &[Aggregate]) -> Result<Vec<bool>> {
+        if orders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut rows: Vec<_> = (0_i32..).zip(orders).collect();
+        rows.sort_by_key(|(_, it)| it.order.id);
+        let saved = sqlx::query_scalar!(
+            r#"UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
+                   = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga::json, new.history::json)
+               FROM unnest($1::int[], $2::uuid[], $3::bigint[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
+                   AS new (index, id, version, refunded, due_at, status, reason, saga, history)
+               WHERE order_states.id = new.id AND order_states.version = new.version
+               RETURNING new.index AS "index!""#,
+            &column(&rows, |(index, _)| *index),
+            &column(&rows, |(_, it)| it.order.id.0),
+            &column(&rows, |(_, it)| it.order.version),
+            &column(&rows, |(_, it)| it.order.refunded.amount()),
+            &column(&rows, |(_, it)| due_at(it)) as _,
+            &column(&rows, |(_, it)| it.order.status) as _,
+            &column(&rows, |(_, it)| it.order.reason) as _,
+            &column(&rows, |(_, it)| saga(it)) as _,
+            &column(&rows, |(_, it)| json(&it.history)),
+        );
+        let saved: HashSet<_> = saved.fetch_all(tx.conn()).await?.into_iter().collect();
+
+        rows.retain(|(index, it)| saved.contains(index) && Standing::of(&it.order) != it.stored);
+        let fallen =
+            rows.iter().filter(|(_, it)| matches!(it.order.status, OrderStatus::Rejected | OrderStatus::Cancelled));
+        let codes = fallen.filter_map(|(_, it)| it.order.discount_code.as_ref()).collect();
+        discounts::give_back(tx, codes).await?;
+        let (replies, watchers) = (column(&rows, |(_, it)| announce(tx, it)), Arc::clone(&self.watchers));
+        tx.after_commit(move || watchers.tell(replies));
+        Ok((0..).take(orders.len()).map(|index| saved.contains(&index)).collect())
+    }
+
+    /// Reads after locking, in a statement of its own, which then sees an erasure that it had to wait for.
+    pub(crate) async fn lock(&self, tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        sqlx::query!("SELECT FROM order_states WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE", ids as _)
+            .execute(tx.conn())
+            .await?;
+        load(tx.conn(), ids).await
+    }
+
+    /// One answer for each id.
+    pub(crate) async fn find(&self, ids: &[OrderId]) -> Result<Vec<Option<Aggregate>>> {
+        let found = self.load(ids).await?;
+        let found: HashMap<_, _> = found.iter().map(|it| (it.order.id, it)).collect();
+        Ok(column(ids, |id| found.get(id).copied().cloned()))
+    }
+
+    /// Oldest first.
+    pub(crate) async fn load(&self, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
+        if ids.is_empty() { Ok(Vec::new()) } else { load(&self.db, ids).await }
+    }
+
+    pub(crate) async fn oldest(&self, after: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
+        let ids = sqlx::query_scalar!("SELECT id FROM orders WHERE id > $1 ORDER BY id LIMIT $2", after.0, limit);
+        self.load(&ids.fetch_all(&self.db).await?).await
+    }
+}
+
+async fn load(db: impl PgExecutor<'_>, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
+    let rows = sqlx::query_as!(
+        Row,
+        "SELECT orders.id, created_at, total, currency, customer_id, email, shipping_address, lines, charges,
+                version, refunded, due_at, status, reason, saga, history
+         FROM orders JOIN order_states USING (id) WHERE orders.id = ANY($1) ORDER BY orders.id",
+        ids as _
+    );
+    rows.fetch_all(db).await?.into_iter().map(Row::into_aggregate).collect()
+}
+
+/// Publishes how an order now stands, and returns it as it will be once saved.
+fn announce(tx: &mut Tx, it: &Aggregate) -> Reply {
+    let Standing { status, reason, refunded } = it.stored;
+    let event = match it.order.status {
+        same if same == status => ORDER_REFUNDED,
+        OrderStatus::Pending => ORDER_RESUMED,
+        OrderStatus::RequiresAction => ORDER_REQUIRES_ACTION,
+        OrderStatus::Confirmed => ORDER_CONFIRMED,
+        OrderStatus::Rejected => ORDER_REJECTED,
+        OrderStatus::Cancelling => ORDER_CANCELLING,
+        OrderStatus::Cancelled => ORDER_CANCELLED,
+        OrderStatus::Shipped => ORDER_SHIPPED,
+        OrderStatus::Delivered => ORDER_DELIVERED,
+    };
+    let mut reply = it.reply();
+    reply.order.version += 1;
+    let before = Order { status, reason, refunded, ..it.order.clone() };
+    tx.publish_change(it.cause, event, Some(&before), &reply.order);
+    reply
+}

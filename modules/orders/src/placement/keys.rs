@@ -1,0 +1,51 @@
+//! The `idempotency_keys` table.
+
+use std::collections::{HashMap, HashSet};
+
+use banyan_platform::Result;
+use banyan_platform::db::{Tx, column};
+use banyan_types::OrderId;
+use uuid::Uuid;
+
+use super::Placement;
+use crate::order::{Reply, Store};
+
+/// What a key was first used for.
+pub(crate) struct Earlier {
+    pub fingerprint: Uuid,
+    pub order: Reply,
+}
+
+/// Returns the orders whose keys were free. It waits for another process that is using the same key.
+pub(super) async fn take(tx: &mut Tx, mut wanted: Vec<(&Placement, OrderId)>) -> Result<HashSet<OrderId>> {
+    wanted.sort_by_key(|(placement, _)| placement.key);
+    let taken = sqlx::query_scalar!(
+        "INSERT INTO idempotency_keys (key, fingerprint, order_id)
+         SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[]) ON CONFLICT DO NOTHING RETURNING order_id",
+        &column(&wanted, |(placement, _)| placement.key),
+        &column(&wanted, |(placement, _)| placement.fingerprint),
+        &column(&wanted, |(_, id)| id.0),
+    );
+    Ok(taken.fetch_all(tx.conn()).await?.into_iter().collect())
+}
+
+/// Frees keys that this transaction took for orders which it then refused.
+pub(super) async fn free(tx: &mut Tx, keys: &[Uuid]) -> Result<()> {
+    if !keys.is_empty() {
+        sqlx::query!("DELETE FROM idempotency_keys WHERE key = ANY($1)", keys).execute(tx.conn()).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn recall(store: &Store, keys: &[Uuid]) -> Result<Vec<Option<Earlier>>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let taken = sqlx::query!("SELECT * FROM idempotency_keys WHERE key = ANY($1)", keys).fetch_all(&store.db).await?;
+    let orders = store.find(&column(&taken, |taken| taken.order_id)).await?;
+    let by_key: HashMap<_, _> = taken.iter().zip(orders).map(|(it, order)| (it.key, (it.fingerprint, order))).collect();
+    Ok(column(keys, |key| {
+        let (fingerprint, order) = by_key.get(key)?;
+        Some(Earlier { fingerprint: *fingerprint, order: order.as_ref()?.reply() })
+    }))
+}
