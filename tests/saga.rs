@@ -80,10 +80,11 @@ async fn a_request_that_arrives_twice_counts_once() {
 
 #[tokio::test]
 async fn a_capture_and_each_step_of_a_return_happen_once_whatever_the_network_does() {
-    let survives = async |fault| {
-        let rig = Rig::around(server().await.with(json!({"payments": {"capture": "shipment"}})), 60).await;
-        let shop = &rig.shop;
-        for (operation, on_hand) in AFTER_SHIPPING.into_iter().zip([99, 98, 97]) {
+    let rig = Rig::around(server().await.with(json!({"payments": {"capture": "shipment"}})), 60).await;
+    let shop = &rig.shop;
+    let mut on_hand = 100;
+    for fault in [Fault::DropRequest, Fault::DropReply, Fault::Repeat, Fault::Hold] {
+        for operation in AFTER_SHIPPING {
             rig.network.spoil_once(operation, fault);
             let order = shop.order_becomes(&rig.place().await, "confirmed").await;
             assert!(shop.history(&order).await.ends_with("payment_authorized confirmed"));
@@ -94,12 +95,11 @@ async fn a_capture_and_each_step_of_a_return_happen_once_whatever_the_network_do
             settle(shop, &ask_back(shop, &order, units(0, 1)).await.expect(201), json!({})).await;
             assert!(rig.network.has_struck(), "{operation} was never called");
             rig.network.deliver_held().await;
+            on_hand -= 1;
             assert_eq!(shop.on_hand_and_reserved("A").await, (on_hand, 0));
             shop.balance(&[]).await;
         }
-    };
-    let faults = [Fault::DropRequest, Fault::DropReply, Fault::Repeat, Fault::Hold];
-    futures_util::future::join_all(faults.map(survives)).await;
+    }
 }
 
 #[tokio::test]
