@@ -10,7 +10,8 @@ use uuid::Uuid;
 
 use super::record::{Content, Record};
 
-const PAGE_EVENTS: i64 = 4_000;
+/// A page takes no further entry once it has this much, which keeps it within a page of the log.
+const PAGE_EVENTS: i64 = 3_000;
 const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
