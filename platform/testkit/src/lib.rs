@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod alone;
 mod books;
 mod chaos;
 mod client;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+pub use crate::alone::{Alone, sample_order};
 pub use crate::chaos::SplitShop;
 pub use crate::client::{Call, Client, Reply, customer_token, order_body, product_path, stock_path};
 pub use crate::database::Database;
