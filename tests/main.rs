@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod access;
+mod alone;
 mod audit;
 mod boundaries;
 mod catalog;
@@ -12,6 +13,7 @@ mod deploy;
 mod doctor;
 mod events;
 mod extraction;
+mod graph;
 mod identity;
 mod input;
 mod integrations;

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{audit, data, demo, doctor, export, import, migrate, serve, status};
+use crate::commands::{audit, data, demo, doctor, export, graph, import, migrate, serve, status};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -48,6 +48,8 @@ enum Command {
     Audit(audit::Args),
     /// Check the configuration, and show which modules fail together
     Doctor(doctor::Args),
+    /// Print which module calls and follows which, as a Mermaid diagram
+    Graph(graph::Args),
 }
 
 #[tokio::main]
@@ -64,6 +66,7 @@ async fn main() -> ExitCode {
         Command::Export(args) => export::run(source, args).await,
         Command::Audit(args) => audit::run(source, args).await,
         Command::Doctor(args) => doctor::run(source, args).await,
+        Command::Graph(args) => graph::run(&source, &args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("banyan: {error:#}");

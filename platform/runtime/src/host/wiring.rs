@@ -147,6 +147,7 @@ impl<'a> Wiring<'a> {
             source if source == self.db.schema() => Arc::new(Log(self.db())),
             source => self.host.client_of(source)?,
         };
+        self.description.watched.extend(types.iter().map(|kind| kind.name));
         let (types, see) = (types.to_vec(), Arc::new(see));
         let run = move || events::watch(Arc::clone(&feed), types.clone(), Arc::clone(&see)).boxed();
         self.description.watchers.push(Worker { name, run: Arc::new(run) });
