@@ -1,12 +1,15 @@
 //! Orders with no other module running: the test plays the catalog, the warehouse and payments.
 
 use banyan_catalog_api::CatalogApi;
-use banyan_orders_api::{ORDER_REJECTED, ORDER_SHIPPED, Reason};
+use banyan_orders_api::{CUSTOMER_ERASED, CustomerErased, ORDER_REJECTED, ORDER_SHIPPED, Reason};
 use banyan_payments_api::{Charged, NotCharged, PaymentsApi};
 use banyan_platform::api::Answer::{Done, Refused};
+use banyan_platform::db::Tx;
+use banyan_platform::events::Delivery;
+use banyan_platform::{Error, Module, Result, Wiring};
 use banyan_testkit::{Alone, fake};
 use banyan_warehouse_api::{SHIPMENT_SHIPPED, WarehouseApi};
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 
 /// Everything costs £2.50 and is in stock, and no card pays more than £10.
 async fn orders() -> Alone {
@@ -47,4 +50,19 @@ async fn a_declined_order_gives_its_stock_back() {
     calls.dedup(); // A slow read may be hedged.
     assert_eq!(calls, ["catalog.offers", "warehouse.reserve", "payments.charge", "warehouse.release"]);
     assert_eq!(orders.published(ORDER_REJECTED).await[0].state.reason, Some(Reason::PaymentDeclined));
+}
+
+#[tokio::test]
+#[should_panic(expected = "c1 is not welcome")]
+async fn a_handler_that_fails_on_an_injected_event_fails_the_test() {
+    async fn refuse(settings: &Value, _: &mut Tx, events: Vec<Delivery<CustomerErased>>) -> Result<()> {
+        Err(Error::fault(format!("{} is {}", events[0].data.customer_id, settings["verdict"].as_str().unwrap())))
+    }
+    let wire = |wiring: &mut Wiring| {
+        let settings = wiring.settings()?;
+        wiring.subscribes_from_now("refusals", &[CUSTOMER_ERASED], settings, refuse)
+    };
+    let module = Module { name: "grudge", migrations: &banyan_migrations::CATALOG, wire };
+    let module = Alone::with_settings(module, &["orders"], json!({"verdict": "not welcome"})).await;
+    module.inject(CUSTOMER_ERASED, &json!({"customer_id": "c1", "order_ids": []})).await;
 }

@@ -19,12 +19,10 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use self::neighbours::Neighbours;
 pub use self::samples::sample_order;
-use crate::{ADMIN_KEY, Client, Database, JWT_SECRET, SERVICE_TOKEN, eventually};
+use crate::{ADMIN_KEY, Client, Database, JWT_SECRET, SERVICE_TOKEN, Stub, eventually};
 
 /// Says how a neighbour answers each item of one operation, from now on:
 /// `fake!(orders, WarehouseApi::reserve, |_request| Answer::Done(()))`.
@@ -44,7 +42,7 @@ pub struct Alone {
     module: Arc<Instance>,
     neighbours: Arc<Neighbours>,
     client: Client,
-    _servers: JoinSet<()>,
+    _servers: [Stub; 2],
     database: Database,
 }
 
@@ -56,14 +54,14 @@ impl Alone {
 
     /// `settings` is the module's own section of the configuration.
     pub async fn with_settings(module: Module, neighbours: &[&'static str], settings: Value) -> Self {
-        let (database, mut servers) = (Database::new().await, JoinSet::new());
+        let database = Database::new().await;
         let stand_ins: Vec<_> = neighbours.iter().copied().map(neighbours::stand_in).collect();
         let host = host(&[&stand_ins[..], &[module]].concat(), &database, json!({module.name: settings}));
 
         let neighbours = Arc::new(Neighbours::open(&host, &stand_ins).await);
-        let url = serve(&mut servers, Arc::clone(&neighbours).routes()).await.parse().unwrap();
+        let theirs = Stub::serving(Arc::clone(&neighbours).routes()).await;
         for Module { name, .. } in stand_ins {
-            let peer = Peer::new(name, &url, &SERVICE_TOKEN.into()).unwrap();
+            let peer = Peer::new(name, &theirs.url.parse().unwrap(), &SERVICE_TOKEN.into()).unwrap();
             host.slot(name).unwrap().place(Placement::Remote(Arc::new(peer)));
         }
 
@@ -71,8 +69,8 @@ impl Alone {
         let instance = opened.unwrap_or_else(|error| panic!("{} does not start alone: {error:#}", module.name));
         host.slot(module.name).unwrap().place(Placement::Local(Arc::clone(&instance)));
         host.start_workers();
-        let client = Client::new(&serve(&mut servers, routes(Arc::clone(&instance))).await);
-        Self { host, module: instance, neighbours, client, _servers: servers, database }
+        let ours = Stub::serving(routes(Arc::clone(&instance))).await;
+        Self { host, module: instance, neighbours, client: Client::new(&ours.url), _servers: [ours, theirs], database }
     }
 
     /// The module's API, as another module holds it.
@@ -199,14 +197,6 @@ fn routes(module: Arc<Instance>) -> Router {
         request.extensions_mut().insert(caller);
         module.serve(request).await
     })
-}
-
-/// Returns its URL.
-async fn serve(servers: &mut JoinSet<()>, routes: Router) -> String {
-    let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", socket.local_addr().unwrap());
-    servers.spawn(async { axum::serve(socket, routes).await.unwrap() });
-    url
 }
 
 fn convert<T: DeserializeOwned>(value: impl Serialize) -> T {
