@@ -8,6 +8,7 @@ mod audit;
 mod boundaries;
 mod catalog;
 mod checkout;
+mod console;
 mod contracts;
 mod deploy;
 mod doctor;

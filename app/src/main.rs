@@ -33,7 +33,7 @@ enum Command {
     /// Apply pending migrations and serve (the default)
     Serve(serve::Args),
     /// Load a small catalogue, and show one order confirmed and one compensated
-    Demo,
+    Demo(demo::Args),
     /// Show where each module runs, how its extraction is going, and what is next
     Status(status::Args),
     /// Move a module's data to another database
@@ -58,7 +58,7 @@ async fn main() -> ExitCode {
     let source = config::Source::new(config);
     let outcome = match command.unwrap_or_else(|| Command::Serve(serve::Args::default())) {
         Command::Serve(args) => serve::run(source, args).await,
-        Command::Demo => demo::run(source).await,
+        Command::Demo(args) => demo::run(source, args).await,
         Command::Status(args) => status::run(source, args).await,
         Command::Data(args) => data::run(source, args).await,
         Command::Migrate(args) => migrate::run(source, args).await,

@@ -72,6 +72,7 @@ fn greet(config: &Config, args: &Args, address: SocketAddr) {
     };
     println!(
         "Banyan is serving at {url}, and its API is described at {url}/docs\n\
+         The console is at {url}/console\n\
          The admin key is in {place}. Try `banyan demo`, or:\n\n  \
          curl -H \"Authorization: Bearer {key}\" {url}/v1/orders\n"
     );

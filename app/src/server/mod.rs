@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use banyan_console::Console;
 use banyan_platform::db::Databases;
 use banyan_platform::host::{Environment, Host};
 use banyan_postgres::PrivatePostgres;
@@ -66,10 +67,15 @@ impl Server {
 
         let proxy = Arc::new(Proxy::new(Arc::clone(&host), state.service_token()?)?);
         let config_status = Arc::new(Mutex::new(ConfigStatus::applied(Vec::new())));
-        let sources =
-            status::Sources { host: Arc::clone(&host), proxy: Arc::clone(&proxy), config: Arc::clone(&config_status) };
+        let sources = status::Sources {
+            host: Arc::clone(&host),
+            proxy: Arc::clone(&proxy),
+            config: Arc::clone(&config_status),
+            neighbours: Arc::new(status::Neighbours::of_each(&host)?),
+        };
         let system = system::routes(sources, metrics);
-        let edge = Arc::new(Edge::new(Arc::clone(&host), authenticator, Arc::clone(&proxy), system));
+        let console = Console::new(&state.service_token()?);
+        let edge = Arc::new(Edge::new(Arc::clone(&host), authenticator, Arc::clone(&proxy), system, console));
         edge.check_limits(&config.limits)?;
         edge.set_limits(&config.limits);
         // Probes are answered while migrations run.

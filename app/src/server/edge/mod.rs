@@ -12,6 +12,7 @@ use arc_swap::ArcSwap;
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::response::{IntoResponse, Response};
+use banyan_console::Console;
 use banyan_platform::host::{Host, Slot};
 use banyan_platform::http::{Access, Authenticator, Caller, ClientAddress};
 use banyan_platform::span::{Span, SpanKind};
@@ -30,14 +31,21 @@ pub(super) struct Edge {
     proxy: Arc<Proxy>,
     /// The routes that belong to no module.
     system: Router,
+    console: Console,
     rate_limit: ArcSwap<RateLimit>,
     capacity: Capacity,
 }
 
 impl Edge {
-    pub(super) fn new(host: Arc<Host>, authenticator: Arc<Authenticator>, proxy: Arc<Proxy>, system: Router) -> Self {
+    pub(super) fn new(
+        host: Arc<Host>,
+        authenticator: Arc<Authenticator>,
+        proxy: Arc<Proxy>,
+        system: Router,
+        console: Console,
+    ) -> Self {
         let (rate_limit, capacity) = (ArcSwap::from_pointee(RateLimit::new(&Limits::default())), Capacity::new(&host));
-        Self { host, authenticator, proxy, system, rate_limit, capacity }
+        Self { host, authenticator, proxy, system, console, rate_limit, capacity }
     }
 
     pub(super) fn check_limits(&self, limits: &Limits) -> anyhow::Result<()> {
@@ -57,7 +65,14 @@ impl Edge {
         self.host.load().switch_off(limits.switched_off.clone());
     }
 
-    pub(super) async fn serve(&self, mut request: Request, client: IpAddr) -> Response {
+    pub(super) async fn serve(&self, request: Request, client: IpAddr) -> Response {
+        if Console::owns(request.uri().path()) {
+            return Box::pin(self.console.serve(request, |request| self.serve_api(request, client))).await;
+        }
+        self.serve_api(request, client).await
+    }
+
+    async fn serve_api(&self, mut request: Request, client: IpAddr) -> Response {
         let path = request.uri().path();
         if matches!(path, "/healthz" | "/readyz") {
             return self.system.clone().oneshot(request).await.into_response();

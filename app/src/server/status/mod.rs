@@ -1,7 +1,10 @@
 //! `GET /v1/system/status`: where each module is, and how its extraction is going.
 
+mod key;
+mod neighbours;
 mod next;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +12,7 @@ use axum::extract::State;
 use banyan_platform::api::{CanaryReport, only};
 use banyan_platform::db::Residence;
 use banyan_platform::events::SubscriptionStatus;
-use banyan_platform::host::{Host, Inspect, Inspection, Module, Placement, Process};
+use banyan_platform::host::{Host, Inspect, Inspection, Module, Placement, Process, Traffic};
 use banyan_platform::http::Json;
 use banyan_platform::outbound::Circuit;
 use banyan_platform::{Error, Result, Trace, deadline};
@@ -21,6 +24,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(super) use self::neighbours::Neighbours;
 pub(crate) use self::next::NextStep;
 use super::reload::ConfigStatus;
 
@@ -38,6 +42,7 @@ pub(crate) struct SystemStatus {
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ModuleStatus {
     pub name: String,
+    pub neighbours: Neighbours,
     pub mode: Mode,
     /// Null if the mode is `local`.
     pub url: Option<String>,
@@ -54,6 +59,8 @@ pub(crate) struct ModuleStatus {
     /// Its database, and any move that is under way. Null if it did not answer.
     pub data: Option<Residence>,
     pub subscriptions: Vec<SubscriptionStatus>,
+    /// As `process` has counted it. Null if it did not answer.
+    pub traffic: Option<Traffic>,
     /// Why the module, or its candidate, could not say how it is.
     pub problem: Option<String>,
     pub next: NextStep,
@@ -64,10 +71,11 @@ pub(super) struct Sources {
     pub host: Arc<Host>,
     pub proxy: Arc<Proxy>,
     pub config: Arc<Mutex<ConfigStatus>>,
+    pub neighbours: Arc<BTreeMap<&'static str, Neighbours>>,
 }
 
 pub(super) fn routes(sources: Sources) -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(read_status)).with_state(sources)
+    OpenApiRouter::new().routes(routes!(read_status)).routes(routes!(key::read_key)).with_state(sources)
 }
 
 /// See where each module runs, and what is next in its extraction
@@ -81,7 +89,8 @@ async fn read_status(State(sources): State<Sources>) -> Json<SystemStatus> {
 
 impl Sources {
     async fn module(&self, module: &Module) -> ModuleStatus {
-        let mut status = ModuleStatus { name: module.name.to_owned(), ..ModuleStatus::default() };
+        let neighbours = self.neighbours[module.name].clone();
+        let mut status = ModuleStatus { name: module.name.to_owned(), neighbours, ..ModuleStatus::default() };
         let departure = self.proxy.departure(module.name);
         let own = async { inspect(self.host.client_of(module.name).map_err(Error::fault)?).await };
         let (own, candidate) = tokio::join!(own, candidate(module, departure.as_deref()));
@@ -89,6 +98,7 @@ impl Sources {
             Ok(candidate) => status.candidate = candidate,
             Err(error) => status.problem = Some(format!("the candidate does not answer: {error}")),
         }
+        status.traffic = own.as_ref().ok().map(|own| own.traffic.clone());
         match own {
             Ok(own) => {
                 (status.process, status.data, status.subscriptions) =

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Answer, Answers, Api, Batch, Canary, Peer};
+use super::{Answer, Answers, Api, Batch, Canary, Peer, has_failed};
 use crate::host::{Instance, Placement, Slot};
 use crate::outbound::Repeat;
 use crate::span::{SpanKind, enter_each};
@@ -77,13 +77,17 @@ where
     F: Future<Output = Answers<T, R>> + Send + 'static,
 {
     async fn here(&self, instance: &Instance, batch: Batch<I>) -> Answers<T, R> {
-        let items = batch.len();
+        let (items, began) = (batch.len(), Instant::now());
         let answers = async {
             // Its own task, so that a caller who stops waiting does not stop the work half done.
             let work = timeout_at(self.due, tokio::spawn((self.local)(instance.api()?, batch)));
             work.await.map_err(|_| Error::timed_out(self.module))?.map_err(Error::fault)
         };
-        self.one_each(items, answers.await)
+        let answers = self.one_each(items, answers.await);
+        if !A::MODULE.is_empty() {
+            instance.meter.record(began.elapsed(), has_failed(&answers));
+        }
+        answers
     }
 
     async fn there(&self, peer: &Peer, time: Duration, batch: (usize, serde_json::Result<Vec<u8>>)) -> Answers<T, R> {
@@ -110,7 +114,6 @@ where
         if batch.is_empty() {
             return Vec::new();
         }
-        let has_failed = |answers: &Answers<T, R>| answers.iter().any(|answer| matches!(answer, Answer::Unknown(_)));
         let (began, time) = (Instant::now(), canary.patience().min(self.time / 2));
         let answers = self.there(canary.peer(), time, (batch.len(), serde_json::to_vec(&batch))).await;
         if !has_failed(&answers) {

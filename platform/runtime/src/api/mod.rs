@@ -87,3 +87,7 @@ macro_rules! api {
         }
     };
 }
+
+fn has_failed<T, R>(answers: &[Answer<T, R>]) -> bool {
+    answers.iter().any(|answer| matches!(answer, Answer::Unknown(_)))
+}

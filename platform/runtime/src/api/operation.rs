@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
@@ -11,7 +12,8 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 
 use super::peer::BODY_LIMIT;
-use super::{Answers, Batch};
+use super::{Answers, Batch, has_failed};
+use crate::host::PartlyFailed;
 use crate::http::Json;
 use crate::span::{SpanKind, enter_each};
 use crate::{Error, Schema};
@@ -41,7 +43,8 @@ impl Operation {
             let mut batch: Batch<I> =
                 serde_json::from_slice(&body).map_err(|error| Error::new(StatusCode::BAD_REQUEST, error))?;
             let _spans = enter_each(&mut batch, SpanKind::Server, name);
-            tokio::spawn(local(api, batch)).await.map(Json).map_err(Error::fault)
+            let answers = tokio::spawn(local(api, batch)).await.map_err(Error::fault)?;
+            Ok::<_, Error>((has_failed(&answers).then_some(Extension(PartlyFailed)), Json(answers)))
         };
         let route = post(handler).layer(DefaultBodyLimit::max(BODY_LIMIT));
         Self { name, request: Schema::of::<I>, done: Schema::of::<T>, refusal: Schema::of::<R>, route }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::meter::{Meter, Traffic};
 use crate::Result;
 use crate::api::{Answers, Batch, one_by_one};
 use crate::db::{Db, Residence};
@@ -25,6 +26,7 @@ pub struct Inspection {
     pub process: Process,
     pub data: Residence,
     pub subscriptions: Vec<SubscriptionStatus>,
+    pub traffic: Traffic,
 }
 
 /// One running `banyan serve`.
@@ -50,12 +52,18 @@ pub(super) struct Inspector {
     pub db: Db,
     pub subscriptions: Vec<Arc<Subscription>>,
     pub working: Arc<AtomicBool>,
+    pub meter: Arc<Meter>,
 }
 
 impl Inspector {
     async fn look(&self) -> Result<Inspection> {
         let subscriptions = try_join_all(self.subscriptions.iter().map(|each| each.status())).await?;
-        Ok(Inspection { process: Process::this(&self.working), data: self.db.residence().await?, subscriptions })
+        Ok(Inspection {
+            process: Process::this(&self.working),
+            data: self.db.residence().await?,
+            subscriptions,
+            traffic: self.meter.read(),
+        })
     }
 }
 

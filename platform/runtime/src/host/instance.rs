@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use utoipa::openapi::OpenApi;
 
+use super::meter::{Meter, PartlyFailed};
 use crate::api::{Api, Operation};
 use crate::backoff::Backoff;
 use crate::db::Db;
@@ -56,6 +57,7 @@ pub(super) struct Worker {
 
 pub struct Instance {
     pub description: Description,
+    pub(crate) meter: Arc<Meter>,
     db: Db,
     apis: Apis,
     router: Router,
@@ -74,9 +76,10 @@ impl Instance {
         router: Router,
         workers: Vec<Worker>,
         tasks: TaskTracker,
+        meter: Arc<Meter>,
     ) -> Self {
         let (router, running, signalling) = (finish_router(router), Mutex::default(), Mutex::default());
-        Self { description, db, apis, router, workers, tasks, running, signalling }
+        Self { description, meter, db, apis, router, workers, tasks, running, signalling }
     }
 
     pub(super) async fn open(&self, migrations: &Migrator) -> anyhow::Result<()> {
@@ -104,7 +107,15 @@ impl Instance {
     }
 
     pub async fn serve(&self, request: Request) -> Response {
+        // Waiting for events and being inspected are not the module's work.
+        let operation = request.uri().path().strip_prefix("/internal/").and_then(|rest| rest.rsplit('/').next());
+        let began = (!matches!(operation, Some("events" | "inspect"))).then(Instant::now);
         let Ok(response) = self.router.clone().oneshot(request).await;
+        if let Some(began) = began {
+            let has_failed =
+                response.status().is_server_error() || response.extensions().get::<PartlyFailed>().is_some();
+            self.meter.record(began.elapsed(), has_failed);
+        }
         response
     }
 

@@ -3,6 +3,7 @@
 mod inspect;
 mod instance;
 mod load;
+mod meter;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 pub use self::inspect::{Inspect, Inspection, Process};
 pub use self::instance::{Description, Instance};
 pub use self::load::{Lesser, Load};
+pub(crate) use self::meter::PartlyFailed;
+pub use self::meter::Traffic;
 pub use self::wiring::Wiring;
 use crate::Error;
 use crate::api::{Api, Canary, Client, Peer};

@@ -229,7 +229,9 @@ impl<'a> Wiring<'a> {
         let module = self.db.schema();
         self.serves::<dyn Feed>(Arc::new(Log(self.db())));
         let (subscriptions, working) = (self.description.subscriptions.clone(), Arc::clone(&self.host.working));
-        self.serves::<dyn Inspect>(Arc::new(Inspector { db: self.db(), subscriptions, working }));
+        let meter = Arc::default();
+        let inspector = Inspector { db: self.db(), subscriptions, working, meter: Arc::clone(&meter) };
+        self.serves::<dyn Inspect>(Arc::new(inspector));
         if !self.description.events.is_empty() {
             self.keep_log();
         }
@@ -243,6 +245,6 @@ impl<'a> Wiring<'a> {
         self.routes(Access::Services, internal);
         let router;
         (router, self.description.openapi) = self.routes.split_for_parts();
-        Instance::new(self.db, self.description, self.apis, router, self.workers, self.tasks)
+        Instance::new(self.db, self.description, self.apis, router, self.workers, self.tasks, meter)
     }
 }
