@@ -6,6 +6,7 @@ use crate::server;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>Mug</b>";
 const SKU: &str = "MUG/1 #a";
+const SECRET: &str = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=";
 const ENTER: char = '\u{e007}';
 
 #[tokio::test]
@@ -16,6 +17,9 @@ async fn an_operator_runs_a_shop_whose_payments_are_remote() {
     let mut shop = server().await;
     let mut payments = shop.service("payments");
     shop.configure(json!({"modules": {"payments": {"mode": "remote", "url": payments.url()}}}));
+    // A webhook that always fails, as that process has no such route.
+    let hook = json!({"url": format!("{}/hook", payments.url()), "secret": SECRET, "events": ["banyan.orders.order.confirmed"]});
+    shop.configure(json!({"integrations": {"webhooks": {"erp": hook}, "allow_networks": ["127.0.0.1/32"]}}));
     shop.start().await;
     payments.start().await;
 
@@ -36,11 +40,7 @@ async fn an_operator_runs_a_shop_whose_payments_are_remote() {
     refuses_another_origin(&browser, &shop, payments.url(), &kept).await;
     sees_orders_through(&browser, &shop, &kept, &unwanted).await;
     imports_a_file(&browser, &shop).await;
-
-    browser.click("Events").await;
-    browser.sees("orders.payments").await;
-    browser.sees("Nothing is parked").await;
-    browser.sees("No webhooks are set up").await;
+    mends_events(&browser, &shop).await;
 
     // A module that is down takes only its own part of a page.
     payments.kill();
@@ -124,6 +124,24 @@ async fn imports_a_file(browser: &Browser, shop: &Server) {
     browser.submits("Upload a file", &[("file", file.to_str().unwrap()), ("currency", "GBP")]).await;
     browser.sees("1 of 1 rows").await;
     assert_eq!(shop.get(&product_path("POT")).await.ok()["prices"][0]["amount"], 3400);
+}
+
+async fn mends_events(browser: &Browser, shop: &Server) {
+    shop.database().sql("ALTER TABLE storefront.products ADD CONSTRAINT too_odd CHECK (sku NOT LIKE 'ODD%')").await;
+    shop.shelve("ODD1", 100, 1).await;
+    shop.shelve("ODD2", 100, 1).await;
+    browser.click("Events").await;
+    browser.finds("//section[@data-key = 'Parked events']//tbody[count(tr[contains(., 'too_odd')]) = 2]").await;
+    shop.database().sql("ALTER TABLE storefront.products DROP CONSTRAINT too_odd").await;
+    browser.submits("Discard", &[]).await;
+    browser.finds("//section[@data-key = 'Parked events']//tbody[count(tr) = 1]").await;
+    browser.submits("Replay", &[]).await;
+    browser.sees("Nothing is parked").await;
+    assert_eq!(shop.database().sql("SELECT sku FROM storefront.products WHERE sku LIKE 'ODD%'").await, ["ODD2"]);
+
+    browser.finds("//tr[contains(., 'order.confirmed')][contains(., '404')]").await;
+    browser.submits("Send again", &[]).await;
+    browser.sees("1 will be sent").await;
 }
 
 async fn open_order(browser: &Browser, shop: &Server, order: &Value) {

@@ -41,7 +41,10 @@ fn step(module: &ModuleStatus) -> String {
         );
     }
     match module.mode {
-        Mode::Local => format!("start `banyan serve --only {name} --peer URL`, and set mode = \"shadow\""),
+        Mode::Local => format!(
+            "start `banyan serve --only {name} --peer URL --listen 127.0.0.1:8081`, \
+             and set mode = \"shadow\" and url = \"http://127.0.0.1:8081\""
+        ),
         Mode::Shadow => "set mode = \"canary\" and percent = 10".to_owned(),
         Mode::Canary if module.canary.as_ref().is_some_and(|it| it.percent < 50) => "set percent = 50".to_owned(),
         Mode::Canary => "set mode = \"remote\"".to_owned(),

@@ -6,7 +6,7 @@ import { lag, parked, pulse, stage } from "../system.js";
 import { address } from "../widgets.js";
 import { arrange, connect, TILE } from "./layout.js";
 
-/** @import { Box, Group, Tile } from "./layout.js" */
+/** @import { Box, Edge, Group, Tile } from "./layout.js" */
 
 const SCHEMA_WIDTH = 100;
 
@@ -24,13 +24,18 @@ export function diagram(status) {
   const boxes = [...groups, ...stores];
   const width = Math.max(...boxes.map((box) => box.x + box.width)) + 1;
   const height = Math.max(...boxes.map((box) => box.y + box.height)) + 1;
-  const lines = connect(tiles).map(({ from, to, kind, path }) =>
-    svg(
-      `path.edge.${kind}${to.process ? "" : ".broken"}`,
-      { d: path },
-      svg("title", {}, `${from.module.name} ${kind} ${to.module.name}`),
-    ),
-  );
+  const edges = connect(tiles);
+  // From the top down, so that a line passes behind the tiles in its way.
+  const links = tiles
+    .toSorted((a, b) => a.row - b.row)
+    .map((it) =>
+      svg(
+        "a",
+        { href: address("extraction", { module: it.module.name }), "data-key": `${it.module.name} ${it.isCandidate}` },
+        tile(it),
+        edges.filter(({ from }) => from === it).map(line),
+      ),
+    );
   return svg(
     "svg.map",
     { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": "Map of the modules" },
@@ -44,12 +49,19 @@ export function diagram(status) {
     svg(
       "g",
       {},
-      lines,
       tiles.filter((it) => it.isCandidate).map((candidate) => trial(candidate, tiles)),
     ),
-    svg("g", {}, tiles.map(tile)),
+    svg("g", {}, links),
   );
 }
+
+/** @param {Edge} edge */
+const line = ({ from, to, kind, path }) =>
+  svg(
+    `path.edge.${kind}${to.process ? "" : ".broken"}`,
+    { d: path },
+    svg("title", {}, `${from.module.name} ${kind} ${to.module.name}`),
+  );
 
 /** @param {string} id */
 const arrowhead = (id) =>
@@ -96,22 +108,18 @@ function tile({ module, isCandidate, process, x, y }) {
     (value, at) => `${TILE.width - 14 - (series.length - 1 - at) * 2.2},${94 - (value / peak) * 13}`,
   );
   return svg(
-    "a",
-    { href: address("extraction", { module: module.name }), "data-key": `${module.name} ${isCandidate}` },
-    svg(
-      `g.tile.${isCandidate ? "candidate" : module.mode}.is-${tone}`,
-      { transform: `translate(${x} ${y})` },
-      rect("face", { x: 0, y: 0, ...TILE }, 11),
-      text("name", 14, 25, module.name),
-      text("mode", TILE.width - 14, 24, mode),
-      figures.map(([label, value], at) => [
-        text(label === "errors" && errors ? "figure.failing" : "figure", 14 + at * 68, 52, value),
-        text("label", 14 + at * 68, 66, label),
-      ]),
-      svg("circle.lamp", { cx: 18, cy: 87, r: 3.5 }),
-      text("note", 28, 91, note),
-      svg("polyline.spark", { points: points.join(" ") }),
-    ),
+    `g.tile.${isCandidate ? "candidate" : module.mode}.is-${tone}`,
+    { transform: `translate(${x} ${y})` },
+    rect("face", { x: 0, y: 0, ...TILE }, 11),
+    text("name", 14, 25, module.name),
+    text("mode", TILE.width - 14, 24, mode),
+    figures.map(([label, value], at) => [
+      text(label === "errors" && errors ? "figure.failing" : "figure", 14 + at * 68, 52, value),
+      text("label", 14 + at * 68, 66, label),
+    ]),
+    svg("circle.lamp", { cx: 18, cy: 87, r: 3.5 }),
+    text("note", 28, 91, note),
+    svg("polyline.spark", { points: points.join(" ") }),
   );
 }
 

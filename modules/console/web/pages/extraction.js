@@ -107,7 +107,7 @@ function canary({ name, process, candidate }, report) {
     report.returned && notice("bad", "All traffic has returned to the local module", report.returned),
     table(sides, {
       "Last ten seconds": (it) => it.side,
-      "#Share": (it) => percent(it.share),
+      "#Share of callers": (it) => percent(it.share),
       "#Calls/s": (it) => count(it.rate),
       "#Errors": (it) => percent(it.errors),
       "#p95": (it) => duration(it.p95),

@@ -1,7 +1,7 @@
 // Where things stand on the map. Processes are side by side, and a module is above those it depends on.
 
 export const TILE = { width: 220, height: 104 };
-export const GAP = { x: 76, y: 60 };
+export const GAP = { x: 76, y: 76 };
 const PADDING = 20;
 const CAPTION = 32;
 
@@ -10,12 +10,18 @@ const CAPTION = 32;
 /** @typedef {Box & {tiles: Tile[], isHere: boolean}} Group */
 /** @typedef {{from: Tile, to: Tile, kind: "calls" | "follows", path: string}} Edge */
 
+/** @type {(modules: Module[], module: Module) => Module[]} */
+const below = (modules, { name, neighbours }) =>
+  modules.filter((it) => it.name !== name && [...neighbours.calls, ...neighbours.follows].includes(it.name));
+
 /** @type {(modules: Module[], module: Module) => number} */
-function depth(modules, { name, neighbours }) {
-  const below = modules.filter(
-    (it) => it.name !== name && [...neighbours.calls, ...neighbours.follows].includes(it.name),
-  );
-  return Math.max(0, ...below.map((it) => 1 + depth(modules, it)));
+const depth = (modules, module) => Math.max(0, ...below(modules, module).map((it) => 1 + depth(modules, it)));
+
+/** Over the middle of what it depends on, or, if it is leaving, nearest to its candidate. @type {(modules: Module[], module: Module) => number} */
+function rank(modules, module) {
+  const ranks = below(modules, module).map((it) => modules.indexOf(it));
+  const middle = ranks.length ? ranks.reduce((sum, each) => sum + each) / ranks.length : modules.indexOf(module);
+  return middle + (module.mode === "local" ? 0 : modules.length);
 }
 
 /** @type {(status: SystemStatus) => Group[]} */
@@ -23,8 +29,7 @@ export function arrange({ modules, process }) {
   const top = Math.max(...modules.map((module) => depth(modules, module)));
   /** @type {Map<string | null, Tile[]>} */
   const byProcess = new Map([[process.id, []]]);
-  // A module that is leaving stands nearest to its candidate.
-  for (const module of modules.toSorted((a, b) => Number(a.mode !== "local") - Number(b.mode !== "local"))) {
+  for (const module of modules.toSorted((a, b) => rank(modules, a) - rank(modules, b))) {
     const isAway = module.mode === "remote" && !module.routes.length;
     for (const isCandidate of module.url && !isAway ? [false, true] : [false]) {
       const host = isCandidate ? (module.candidate?.process ?? null) : module.process;
