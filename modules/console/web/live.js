@@ -4,6 +4,7 @@ import { html, show } from "./dom.js";
 import { failure } from "./widgets.js";
 
 const EVERY_MS = 2000;
+const LONGEST_HOLD_MS = 8000;
 
 export const main = html("main", { tabindex: -1 });
 
@@ -11,6 +12,7 @@ export const main = html("main", { tabindex: -1 });
 let draw = null;
 let latest = 0;
 let timer = 0;
+let drawnAt = 0;
 let paused = false;
 
 export const indicator = html(
@@ -40,12 +42,13 @@ export async function refresh() {
   if (!isStale) show(main, content);
   main.classList.toggle("stale", isStale);
   indicate(error?.status === 0 ? "Offline" : paused ? "Paused" : "Live");
+  drawnAt = performance.now();
   timer = setTimeout(tick, EVERY_MS);
 }
 
 function tick() {
-  // A row must not move from under the pointer.
-  const isAiming = matchMedia("(hover: hover)").matches && main.querySelector(".steady tbody:hover");
+  // A row should not move from under the pointer while someone aims at it.
+  const isAiming = performance.now() - drawnAt < LONGEST_HOLD_MS && main.querySelector(".steady tbody:hover");
   if (paused || document.hidden || isAiming) timer = setTimeout(tick, 250);
   else refresh();
 }

@@ -9,7 +9,7 @@ const TONES = {
   good: ["confirmed", "shipped", "delivered", "captured", "succeeded", "done", "closed", "active", "following"],
   busy: ["pending", "authorized", "running", "queued", "receiving", "approved", "received", "rebuilding", "remote"],
   warn: ["requires_action", "cancelling", "requested", "half_open", "shadow", "canary", "parked"],
-  bad: ["rejected", "declined", "failed", "open", "stopped", "disabled", "unreachable"],
+  bad: ["rejected", "declined", "failed", "open", "stopped", "held_up", "disabled", "unreachable"],
 };
 
 /** @type {(state: string, text?: string) => Element} */
@@ -83,7 +83,12 @@ export const facts = (pairs) =>
 export function table(rows, columns, { key, none } = {}) {
   if (!rows.length) return none;
   /** @type {(tag: string, title: string, content: Child) => Element} */
-  const cell = (tag, title, content) => html(title.startsWith("#") ? `${tag}.number` : tag, {}, content);
+  const cell = (tag, title, content) =>
+    html(
+      title.startsWith("#") ? `${tag}.number` : tag,
+      { "data-label": title.replace("#", "") },
+      html("div", {}, content),
+    );
   const head = Object.keys(columns).map((title) => cell("th", title, title.replace("#", "")));
   const body = rows.map((row) =>
     html(

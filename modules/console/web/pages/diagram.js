@@ -8,7 +8,7 @@ import { arrange, connect, TILE } from "./layout.js";
 
 /** @import { Box, Edge, Group, Tile } from "./layout.js" */
 
-const SCHEMA_WIDTH = 100;
+const SCHEMA_WIDTH = 96;
 
 /** @type {(style: string, x: number, y: number, content: string) => Element} */
 const text = (style, x, y, content) => svg(`text.${style}`, { x, y }, content);
@@ -153,7 +153,7 @@ function databases(modules, groups) {
   return [...new Set(inOrder.flatMap(placesOf))].map((name) => {
     const held = modules.filter((module) => placesOf(module).includes(name));
     const above = groups.find((group) => group.tiles.some((it) => held.includes(it.module))) ?? groups[0];
-    const width = Math.max(TILE.width + 40, held.length * (SCHEMA_WIDTH + 8) + 32);
+    const width = Math.max(above.width, held.length * (SCHEMA_WIDTH + 8) + 32);
     const x = Math.max(next, above.x + (above.width - width) / 2);
     next = x + width + 28;
     return { name, held, x, y, width, height: 76 };

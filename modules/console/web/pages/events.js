@@ -54,7 +54,7 @@ const subscriptions = (all) =>
       Subscription: (it) => html("code", {}, it.name),
       Follows: (it) => it.source,
       State: (it) => [
-        badge(it.problem ? "stopped" : it.rebuilding ? "rebuilding" : it.parked ? "parked" : "following"),
+        badge(it.problem ? "held_up" : it.rebuilding ? "rebuilding" : it.parked ? "parked" : "following"),
         aside(it.problem),
       ],
       "#Position": (it) => count(it.position),
