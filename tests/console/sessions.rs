@@ -69,4 +69,10 @@ async fn demo_traffic_shows_in_the_status() {
     assert!(demo.status.success() && printed.contains("/console") && printed.contains(" 0 met an error"), "{demo:?}");
     assert!(shop.all("/v1/orders").await.len() > 2);
     assert!(status_of("payments").await["traffic"]["requests"].as_u64() > Some(3));
+
+    // One failure is a request's, and one a module call's.
+    shop.database().sql("ALTER TABLE catalog.products RENAME TO lost").await;
+    shop.get("/v1/catalog/products/DEMO-MUG").await.expect(500);
+    shop.order(&[("DEMO-MUG", 1)], "tok_ok").await;
+    assert_eq!(status_of("catalog").await["traffic"]["errors"], 2);
 }

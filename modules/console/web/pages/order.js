@@ -22,15 +22,15 @@ const COMPENSATIONS = ["stock_released", "payment_returned"];
 /** @type {Page} */
 export async function order(query) {
   const id = query.get("id") ?? "";
-  /** @type {[Order, List<Happening>, ...Child[]]} */
-  const [order, history, payment, shipment, returns] = await Promise.all([
+  /** @type {[Order, List<Happening>, List<Refund> | null, ...Child[]]} */
+  const [order, history, refunds, payment, shipment, returns] = await Promise.all([
     get(path`/orders/${id}`),
     get(path`/orders/${id}/history`),
+    find(path`/payments/${id}/refunds`).catch(() => null),
     contained(paymentOf(id)),
     contained(shipmentOf(id)),
     contained(get(path`/orders/${id}/returns`).then((list) => returnsTable(list.items))),
   ]);
-  const refunds = await find(path`/payments/${id}/refunds`).catch(() => null);
   const isFailing = ["step_failed", "stuck"].includes(history.items.at(-1)?.what ?? "");
   const address = ["name", "line1", "line2", "city", "region", "postal_code", "country"].map(
     (part) => order.shipping_address[part],

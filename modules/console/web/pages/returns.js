@@ -61,7 +61,7 @@ export const returnsTable = (returns) =>
 
 /** @type {(label: string, line: number, max: number) => Element} */
 const unitsField = (label, line, max) =>
-  field(label, { name: `line ${line}`, type: "number", min: 0, max, value: 0 }, `Up to ${count(max)}`);
+  field(label, { name: `line ${line}`, type: "number", min: 0, max, placeholder: 0 }, `Up to ${count(max)}`);
 
 /** @param {Record<string, string>} values */
 const unitsIn = (values) =>
