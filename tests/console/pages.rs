@@ -54,6 +54,14 @@ async fn an_operator_runs_a_shop_whose_payments_are_remote() {
     browser.sees("Sign in to the console").await;
     let asked = "fetch('/console/api/v1/orders', {headers: {'Banyan-Console': '1'}}).then(reply => reply.status)";
     assert_eq!(browser.eval(asked).await, 401);
+
+    // With no server at all, the page keeps what it knew, and says so.
+    browser.types("key", &format!("{ADMIN_KEY}{ENTER}")).await;
+    browser.click("Products").await;
+    browser.sees("Teapot").await;
+    shop.kill();
+    browser.sees("Offline").await;
+    browser.sees("Teapot").await;
 }
 
 async fn keeps_products(browser: &Browser, shop: &Server) {

@@ -58,7 +58,7 @@ async fn demo_traffic_shows_in_the_status() {
     };
     let orders = status_of("orders").await;
     assert_eq!(orders["neighbours"]["calls"], json!(["catalog", "payments", "warehouse"]));
-    assert_eq!(status_of("storefront").await["neighbours"]["follows"], json!(["catalog", "warehouse"]));
+    assert_eq!(orders["neighbours"]["follows"], json!(["catalog", "payments", "warehouse"]));
     // Being followed and being inspected are not traffic, and a refusal is no error.
     shop.get("/v1/payments/not-an-id").await;
     let traffic = status_of("payments").await["traffic"].take();

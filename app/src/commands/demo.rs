@@ -9,7 +9,8 @@ use futures_util::{StreamExt, stream};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
-use tokio::time::sleep;
+use tokio::signal::ctrl_c;
+use tokio::time::{sleep, timeout};
 
 use super::client::{Client, url_of};
 use crate::config::Source;
@@ -94,7 +95,7 @@ async fn keep_busy(shop: &Client, seconds: u32) {
     println!("Sending {SHOPPERS_A_SECOND} shoppers a second for {seconds} s. Ctrl-C stops them.");
     let (shoppers, time) = (seconds * SHOPPERS_A_SECOND, Duration::from_secs(seconds.into()));
     let arrivals = stream::iter(0..shoppers).then(|_| sleep(Duration::from_secs(1) / SHOPPERS_A_SECOND));
-    let visits = arrivals.take_until(sleep(time)).map(|()| visit(shop)).buffer_unordered(50);
+    let visits = arrivals.take_until(timeout(time, ctrl_c())).map(|()| visit(shop)).buffer_unordered(50);
     let visits: Vec<_> = visits.collect().await;
     let failures: Vec<_> = visits.iter().filter_map(|visit| visit.as_ref().err()).collect();
     println!("{} shoppers came, and {} met an error.", visits.len(), failures.len());

@@ -3,7 +3,7 @@
 /** A module that hangs must not hold up the rest of a page. */
 const READ_PATIENCE_MS = 6000;
 
-/** A reply that is not a success. `status` is 0 if none came. */
+/** A reply that is not a success. `status` is 0 if the server cannot be reached. */
 export class Problem extends Error {
   /** @param {number} status @param {string} detail */
   constructor(status, detail) {
@@ -22,7 +22,8 @@ export async function request(method, url, { body, headers, signal } = {}) {
     signal,
     headers: { "Banyan-Console": "1", ...(isJson && { "Content-Type": "application/json" }), ...headers },
     body: body instanceof Blob ? body : JSON.stringify(body),
-  }).catch(() => {
+  }).catch((error) => {
+    if (error.name === "TimeoutError") throw new Problem(504, "No answer came in time.");
     throw new Problem(0, method === "GET" ? "Banyan does not answer." : "No answer came, so the outcome is unknown.");
   });
   if (response.ok) return response.status === 204 ? null : response.text().then((text) => text && JSON.parse(text));

@@ -6,6 +6,9 @@ import { actions, aside, button, valuesOf } from "./widgets.js";
 
 export const toast = html("div.toast", { role: "status" });
 
+/** @param {string} news */
+export const say = (news) => toast.replaceChildren(html("p", {}, news));
+
 /** @type {(label: string, attributes: Attributes, hint?: string) => Element} */
 export function field(label, attributes, hint) {
   const { value, rows } = attributes;
@@ -45,7 +48,7 @@ export function ask({ title, text, fields, danger, run }) {
     confirm.toggleAttribute("disabled", true);
     try {
       const outcome = await run(valuesOf(event.target), key, /** @type {HTMLFormElement} */ (event.target));
-      toast.replaceChildren(html("p", {}, outcome));
+      say(outcome);
       dialog.close();
     } catch (error) {
       show(refusal, /** @type {Error} */ (error).message);

@@ -1,7 +1,7 @@
 // Signs in, and shows the page that the address names.
 
 import { get, request, session } from "./api.js";
-import { field, toast } from "./dialog.js";
+import { field, say, toast } from "./dialog.js";
 import { html, show } from "./dom.js";
 import { indicator, main, watch } from "./live.js";
 import { events } from "./pages/events.js";
@@ -49,7 +49,9 @@ function navigate() {
 function enter(key) {
   session.key = key;
   const limits = [key.read_only && "read only", key.modules?.join(", ")].filter(Boolean).join(" · ");
-  const signOut = button("Sign out", () => request("DELETE", "/console/session").then(leave));
+  const signOut = button("Sign out", () =>
+    request("DELETE", "/console/session").then(leave, () => say("You are still signed in: Banyan does not answer.")),
+  );
   const who = html("div.who", {}, html("strong", {}, key.name), aside(limits || "full access"));
   const footer = html("footer", {}, indicator, who, actions(button("Theme", switchTheme), signOut));
   document.body.replaceChildren(html("div.frame", {}, html("aside", {}, brand(), nav, footer), main), toast);

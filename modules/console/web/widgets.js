@@ -50,7 +50,7 @@ export const failure = (error) =>
     : notice("bad", "Could not load this", error.message);
 
 /** One part of a page fails by itself, so a module that is down hides no other. @type {(part: Promise<Child>) => Promise<Child>} */
-export const contained = (part) => part.catch(failure);
+export const contained = (part) => part.catch((error) => (error.status === 0 ? Promise.reject(error) : failure(error)));
 
 /** @type {(title: string, hint?: Child) => Element} */
 export const empty = (title, hint) =>

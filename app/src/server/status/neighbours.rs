@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 pub(crate) struct Neighbours {
     /// The modules whose API it calls.
     calls: BTreeSet<String>,
-    /// The modules whose events it subscribes to.
+    /// The modules whose events it subscribes to, or watches.
     follows: BTreeSet<String>,
 }
 
@@ -20,7 +20,10 @@ impl Neighbours {
         for module in host.slots().iter().map(|slot| slot.module()) {
             let declared = host.describe(module)?;
             let calls = declared.calls.into_iter().map(String::from).collect();
-            let follows = declared.subscriptions.iter().map(|it| it.source.to_owned()).collect();
+            // A type is named `banyan.<module>.<event>`.
+            let watched = declared.watched.iter().filter_map(|kind| kind.split('.').nth(1));
+            let sources = declared.subscriptions.iter().map(|it| it.source).chain(watched);
+            let follows = sources.filter(|source| *source != module.name).map(String::from).collect();
             all.insert(module.name, Self { calls, follows });
         }
         Ok(all)
