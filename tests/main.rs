@@ -21,6 +21,7 @@ mod integrations;
 mod kafka;
 mod lifecycle;
 mod moves;
+mod openapi;
 mod orders;
 mod payments;
 mod pricing;

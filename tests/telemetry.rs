@@ -1,10 +1,16 @@
-//! What an operator sees: traces in a real Jaeger, metrics, alert rules and logs.
+//! What an operator sees: traces, metrics, alert rules and logs.
 
-use std::collections::{BTreeSet, HashSet};
-use std::process::Stdio;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use banyan_testkit::{Client, Database, Server, eventually, free_port, installed, stock_path};
+use axum::Router;
+use axum::body::Bytes;
+use axum::routing::post;
+use banyan_testkit::{Database, Server, Stub, eventually, installed, stock_path};
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
+use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
+use parking_lot::Mutex;
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::{BANYAN, shop};
@@ -17,30 +23,12 @@ fn traceparent() -> String {
 
 #[tokio::test]
 async fn one_trace_follows_an_order_through_a_service_and_back_by_an_event() {
-    let Some(program) = installed("jaeger-all-in-one") else { return };
-    let address = || format!("127.0.0.1:{}", free_port());
-    let (otlp, query) = (address(), address());
-    let mut jaeger = tokio::process::Command::new(program);
-    jaeger.args(["--collector.otlp.http.host-port", &otlp, "--query.http-server.host-port", &query]);
-    for flag in [
-        "admin.http.host-port",
-        "collector.grpc-server.host-port",
-        "collector.http-server.host-port",
-        "collector.otlp.grpc.host-port",
-        "query.grpc-server.host-port",
-        "http-server.host-port",
-        "processor.jaeger-binary.server-host-port",
-        "processor.jaeger-compact.server-host-port",
-        "processor.zipkin-compact.server-host-port",
-    ] {
-        jaeger.arg(format!("--{flag}={}", address()));
-    }
-    let _jaeger =
-        jaeger.env("OTEL_TRACES_SAMPLER", "always_off").stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-    let jaeger = Client::new(&format!("http://{query}"));
-    eventually("Jaeger is up", async || jaeger.get("/api/services").await.status == 200).await;
+    let exports = Arc::new(Mutex::new(Vec::new()));
+    let received = Arc::clone(&exports);
+    let collect = async move |body: Bytes| received.lock().extend(ExportTraceServiceRequest::decode(body).unwrap().resource_spans);
+    let collector = Stub::serving(Router::new().route("/v1/traces", post(collect))).await;
 
-    let telemetry = json!({"telemetry": {"otlp_url": format!("http://{otlp}")}});
+    let telemetry = json!({"telemetry": {"otlp_url": collector.url}});
     let mut shop = Server::new(BANYAN, Some(Arc::new(Database::new().await))).with(telemetry);
     shop.env.push(("OTEL_BSP_SCHEDULE_DELAY".to_owned(), "100".to_owned()));
     let payments = shop.service("payments").with(json!({"telemetry": {"service_name": "payments"}})).started().await;
@@ -52,6 +40,7 @@ async fn one_trace_follows_an_order_through_a_service_and_back_by_an_event() {
     let expected = BTreeSet::from(
         [
             "banyan: POST /v1/orders",
+            "banyan: orders.place",
             "banyan: catalog.offers",
             "banyan: warehouse.reserve",
             "banyan: payments.charge",
@@ -62,16 +51,18 @@ async fn one_trace_follows_an_order_through_a_service_and_back_by_an_event() {
         .map(String::from),
     );
     let is_whole = async || {
-        let trace = jaeger.get(&format!("/api/traces/{TRACE}")).await.json()["data"][0].take();
-        let spans = trace["spans"].as_array().map_or(&[][..], Vec::as_slice);
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let service = |span: &Value| text(&trace["processes"][text(&span["processID"])]["serviceName"]);
-        let names = spans.iter().map(|span| format!("{}: {}", service(span), text(&span["operationName"]))).collect();
-        let ids: HashSet<_> = spans.iter().map(|span| text(&span["spanID"])).collect();
-        let roots = spans.iter().filter(|span| !ids.contains(&text(&span["references"][0]["spanID"]))).count();
-        expected.is_subset(&names) && roots == 1
+        let (exports, mut names, mut parents) = (exports.lock(), BTreeSet::new(), HashMap::new());
+        for export in exports.iter() {
+            let service = export.resource.iter().flat_map(|it| &it.attributes).find(|it| it.key == "service.name");
+            let Some(StringValue(service)) = service.and_then(|it| it.value.clone()?.value) else { panic!("{export:?}") };
+            for span in export.scope_spans.iter().flat_map(|it| &it.spans).filter(|it| hex::encode(&it.trace_id) == TRACE) {
+                names.insert(format!("{service}: {}", span.name));
+                parents.insert(&span.span_id, &span.parent_span_id);
+            }
+        }
+        expected.is_subset(&names) && parents.values().filter(|parent| !parents.contains_key(*parent)).count() == 1
     };
-    eventually("Jaeger has every step, in one tree", is_whole).await;
+    eventually("the collector has every step, in one tree", is_whole).await;
 }
 
 #[tokio::test]

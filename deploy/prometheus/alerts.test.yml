@@ -2,6 +2,7 @@
 rule_files: [alerts.yml]
 tests:
   - name: a healthy shop raises nothing
+    interval: 1m
     input_series:
       - {series: banyan_build_info, values: 1x20}
       - {series: 'banyan_http_request_seconds_count{route="POST /v1/orders", status="201"}', values: 0+600x20}
@@ -14,6 +15,7 @@ tests:
       - {expr: ALERTS, eval_time: 15m, exp_samples: []}
 
   - name: a shop in trouble raises each alert
+    interval: 1m
     input_series:
       - {series: 'banyan_http_request_seconds_count{route="POST /v1/orders", status="201"}', values: 0+600x20}
       - {series: 'banyan_http_request_seconds_count{route="POST /v1/orders", status="503"}', values: 0+60x20}
