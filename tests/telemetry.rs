@@ -25,7 +25,9 @@ fn traceparent() -> String {
 async fn one_trace_follows_an_order_through_a_service_and_back_by_an_event() {
     let exports = Arc::new(Mutex::new(Vec::new()));
     let received = Arc::clone(&exports);
-    let collect = async move |body: Bytes| received.lock().extend(ExportTraceServiceRequest::decode(body).unwrap().resource_spans);
+    let collect = async move |body: Bytes| {
+        received.lock().extend(ExportTraceServiceRequest::decode(body).unwrap().resource_spans)
+    };
     let collector = Stub::serving(Router::new().route("/v1/traces", post(collect))).await;
 
     let telemetry = json!({"telemetry": {"otlp_url": collector.url}});
@@ -54,8 +56,12 @@ async fn one_trace_follows_an_order_through_a_service_and_back_by_an_event() {
         let (exports, mut names, mut parents) = (exports.lock(), BTreeSet::new(), HashMap::new());
         for export in exports.iter() {
             let service = export.resource.iter().flat_map(|it| &it.attributes).find(|it| it.key == "service.name");
-            let Some(StringValue(service)) = service.and_then(|it| it.value.clone()?.value) else { panic!("{export:?}") };
-            for span in export.scope_spans.iter().flat_map(|it| &it.spans).filter(|it| hex::encode(&it.trace_id) == TRACE) {
+            let Some(StringValue(service)) = service.and_then(|it| it.value.clone()?.value) else {
+                panic!("{export:?}")
+            };
+            for span in
+                export.scope_spans.iter().flat_map(|it| &it.spans).filter(|it| hex::encode(&it.trace_id) == TRACE)
+            {
                 names.insert(format!("{service}: {}", span.name));
                 parents.insert(&span.span_id, &span.parent_span_id);
             }

@@ -10,23 +10,21 @@ use banyan_platform::api::Peer;
 use banyan_platform::db::Databases;
 use banyan_platform::host::Placement;
 use banyan_warehouse_api::Miscount;
-use url::Url;
 
-use super::client::url_of;
+use super::client::Target;
 use crate::config::Source;
 use crate::server::host_for;
 use crate::state::{IfMissing, State};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The running server [default: the configured address]
-    #[arg(long, value_name = "URL")]
-    server: Option<Url>,
+    #[command(flatten)]
+    target: Target,
 }
 
 pub(crate) async fn run(source: Source, args: Args) -> anyhow::Result<ExitCode> {
     let config = source.load()?;
-    let server = args.server.map_or_else(|| url_of(config.server.listen).parse(), Ok)?;
+    let server = args.target.url(&config)?;
     let token = State { config: &config, if_missing: IfMissing::Fail }.service_token()?;
     // To this process every module is remote. The server passes calls on to those that it does not host.
     let host = host_for(&config, Databases::new(BTreeMap::new(), &config.postgres.role_prefix))?;

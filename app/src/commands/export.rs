@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use reqwest::{Method, Response};
 
-use super::import::Target;
+use super::client::Target;
 use crate::config::Source;
 
 #[derive(clap::Args)]
@@ -24,8 +24,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(source: Source, args: Args) -> anyhow::Result<ExitCode> {
     let server = args.target.client(&source)?;
     let request = server.request(Method::GET, &format!("/v1/integrations/exports/{}", args.what));
-    let export = request.send().await.context("cannot reach the server")?;
-    ensure!(export.status().is_success(), "the server answered {}: {}", export.status(), export.text().await?);
+    let export = server.open(request).await?;
     match args.output {
         None => copy(export, io::stdout()).await?,
         Some(path) => {

@@ -15,9 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use tokio_util::io::ReaderStream;
 
-use super::client::{Client, url_of};
+use super::client::{Client, Target};
 use crate::config::Source;
-use crate::state::{IfMissing, State};
 
 const IMPORTS: &str = "/v1/integrations/imports";
 /// How long the server may be away, as in a restart, before the command stops watching.
@@ -48,21 +47,6 @@ struct Options {
     /// The sheet to read, in a workbook with several tables of products
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
-}
-
-#[derive(clap::Args)]
-pub(super) struct Target {
-    /// The server to ask [default: the one in the configuration]
-    #[arg(long, value_name = "URL")]
-    server: Option<url::Url>,
-}
-
-impl Target {
-    pub(super) fn client(&self, source: &Source) -> anyhow::Result<Client> {
-        let config = source.load()?;
-        let url = self.server.as_ref().map_or_else(|| url_of(config.server.listen), ToString::to_string);
-        Client::new(&url, State { config: &config, if_missing: IfMissing::Fail }.admin_key()?)
-    }
 }
 
 #[derive(Deserialize)]

@@ -5,26 +5,21 @@ use std::process::ExitCode;
 
 use banyan_proxy::{Mode, RouteReport};
 
-use super::client::{Client, url_of};
+use super::client::Target;
 use crate::config::Source;
 use crate::server::{ModuleStatus, SystemStatus};
-use crate::state::{IfMissing, State};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The server to ask [default: the one that the configuration describes]
-    #[arg(long, value_name = "URL")]
-    server: Option<String>,
+    #[command(flatten)]
+    target: Target,
     /// Print the server's answer as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(crate) async fn run(source: Source, args: Args) -> anyhow::Result<ExitCode> {
-    let config = source.load_access()?;
-    let admin_key = State { config: &config, if_missing: IfMissing::Fail }.admin_key()?;
-    let url = args.server.unwrap_or_else(|| url_of(config.server.listen));
-    let status: SystemStatus = Client::new(&url, admin_key)?.get("/v1/system/status").await?;
+    let status: SystemStatus = args.target.client(&source)?.get("/v1/system/status").await?;
     if args.json {
         println!("{}", serde_json::to_string_pretty(&status)?);
     } else {

@@ -129,9 +129,11 @@ impl Store {
         if ids.is_empty() { Ok(Vec::new()) } else { load(&self.db, ids).await }
     }
 
+    /// For exports and audits, so it may lag.
     pub(crate) async fn oldest(&self, after: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
         let ids = sqlx::query_scalar!("SELECT id FROM orders WHERE id > $1 ORDER BY id LIMIT $2", after.0, limit);
-        self.load(&ids.fetch_all(&self.db).await?).await
+        let replica = self.db.replica();
+        load(&replica, &ids.fetch_all(&replica).await?).await
     }
 }
 

@@ -24,7 +24,8 @@ impl Index<'_> {
     pub(super) async fn newest(&self, db: &Db, range: Ids, limit: i64) -> Result<Vec<OrderId>> {
         let (from, before) = (range.from.0, range.before.0);
         let query = match *self {
-            Self::Sku(sku) => return skus::newest(db, sku, range, limit).await,
+            // The one search that reads many rows.
+            Self::Sku(sku) => return skus::newest(&db.replica(), sku, range, limit).await,
             Self::Id => query_scalar!(
                 "SELECT id FROM orders WHERE id >= $1 AND id < $2 ORDER BY id DESC LIMIT $3",
                 from,

@@ -16,7 +16,7 @@ pub struct PoolLimits {
 const SESSION: [(&str, &str); 7] = [
     ("default_transaction_isolation", "read committed"),
     // Evicts a frozen process, whose locks would stop every other.
-    ("idle_in_transaction_session_timeout", "5s"),
+    ("idle_in_transaction_session_timeout", "4s"),
     // Statements here find their rows by key. They are planned once, and a plan made while a
     // table is small must still be right when it is large.
     ("plan_cache_mode", "force_generic_plan"),
