@@ -12,7 +12,7 @@ use crate::Result;
 use crate::db::Db;
 
 /// NOTIFY serialises commits, so it goes outside the business transaction and no more often than this.
-const ANNOUNCE_EVERY: Duration = Duration::from_millis(20);
+const ANNOUNCE_EVERY: Duration = Duration::from_millis(50);
 
 pub(crate) struct Wake {
     /// How often each event type has been seen.

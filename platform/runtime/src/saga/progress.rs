@@ -18,8 +18,10 @@ pub struct Progress<Step> {
     /// Attempts that did not finish the step, and how many of them failed. The others were told to wait.
     pub tries: u32,
     pub failures: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
     /// Set by the first attempt that does not finish the step.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Time>,
     /// When any process may take the next attempt. `None` waits for an operator.
     pub due_at: Option<Time>,
