@@ -14,7 +14,7 @@ fn is_named(operation: &Value, who: &str) -> bool {
 
 #[tokio::test]
 async fn every_operation_is_closed_to_all_but_those_who_are_named() {
-    let shop = shop().await;
+    let shop = server().await.with(json!({"orders": {"guest_checkout": true}})).started().await;
     let (document, customer) = (shop.get("/openapi.json").await.expect(200), customer_token("c1"));
     let paths = document["paths"].as_object().unwrap();
     assert!(paths.contains_key("/v1/orders"));

@@ -73,13 +73,14 @@ impl Position {
         }
     }
 
+    // The rarer ways are boxed, or every local request would carry and copy their large futures.
     pub(crate) async fn serve(&self, request: Request, client: IpAddr) -> Served {
         match self {
             Self::Leaving(instance, departure) if departure.covers(&request) => {
                 Box::pin(departure.try_out(instance, request, client)).await
             }
             Self::Local(instance) | Self::Leaving(instance, _) => Served::Local(instance.serve(request).await),
-            Self::Remote(departure) => departure.forward(request, client).await,
+            Self::Remote(departure) => Box::pin(departure.forward(request, client)).await,
         }
     }
 }

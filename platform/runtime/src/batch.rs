@@ -46,6 +46,7 @@ struct Shared<I, O> {
 struct Queue<I, O> {
     waiting: VecDeque<(I, usize, oneshot::Sender<Result<O>>)>,
     weight: usize,
+    most_items: usize,
     draining: bool,
 }
 
@@ -56,13 +57,20 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
             let job = Arc::clone(&job);
             Box::pin(async move { (job.1)(&job.0, items).await })
         });
-        let queue = Mutex::new(Queue { waiting: VecDeque::new(), weight: 0, draining: false });
+        let queue = Mutex::new(Queue { waiting: VecDeque::new(), weight: 0, most_items: usize::MAX, draining: false });
         Self { shared: Arc::new(Shared { run, queue }), weigh: |_| 1 }
     }
 
     /// For items that differ in size.
     pub fn weighing(self, weigh: fn(&I) -> usize) -> Self {
         Self { weigh, ..self }
+    }
+
+    /// For the first stage of a pipeline. Callers who are answered together come back together, and as
+    /// one batch they would keep only one stage busy at a time.
+    pub fn at_most(self, items: usize) -> Self {
+        self.shared.queue.lock().most_items = items;
+        self
     }
 
     pub async fn submit(&self, item: I) -> Result<O> {
@@ -113,6 +121,7 @@ impl<I: Sync, O: Send> Shared<I, O> {
         let mut queue = self.queue.lock();
         let (mut items, mut callers, mut taken) = (Vec::new(), Vec::new(), 0);
         while taken < BATCH_WEIGHT
+            && items.len() < queue.most_items
             && let Some((item, weight, caller)) = queue.waiting.pop_front()
         {
             taken += weight;
@@ -178,6 +187,13 @@ mod tests {
         let (batcher, seen) = batcher();
         assert_eq!(join_all([1, 2, 3].map(|item| batcher.submit(item))).await, [Ok(2), Ok(4), Ok(6)]);
         assert_eq!(*seen.lock(), [[1, 2, 3]]);
+    }
+
+    #[tokio::test]
+    async fn a_batch_can_be_limited_by_count() {
+        let (batcher, seen) = batcher();
+        batcher.at_most(2).submit_all([1, 2, 3]).await;
+        assert_eq!(*seen.lock(), [vec![1, 2], vec![3]]);
     }
 
     #[tokio::test]

@@ -30,7 +30,8 @@ pub(crate) struct Counter {
 impl Counter {
     pub(crate) fn new(desk: Desk, catalog: Arc<Catalog>, settings: Arc<Settings>) -> Self {
         let placer = Placer { desk: desk.clone(), catalog, settings };
-        let place = Batcher::new(placer, Placer::place).weighing(|placement| placement.request.lines.len());
+        let place =
+            Batcher::new(placer, Placer::place).weighing(|placement| placement.request.lines.len()).at_most(100);
         Self { place, recall: Batcher::new(desk.store.clone(), keys::recall), desk }
     }
 
