@@ -5,7 +5,8 @@ use crate::support::{Holder, Shop, eventually, has_order, is_up, kill, place_ord
 #[test]
 fn the_server_outlives_a_signalled_holder_and_is_found_again() {
     let shop = Shop::new();
-    let url = Holder::of(&shop).end_with("INT");
+    // Not SIGINT, which a process ignores if a shell started the tests in the background.
+    let url = Holder::of(&shop).end_with("TERM");
     let pid = shop.server_pid();
     place_order(&url);
     assert_eq!(Holder::of(&shop).end_with("KILL"), url);
