@@ -108,9 +108,10 @@ macro_rules! stored_as_text {
 }
 
 /// Declares an enum of plain names, spelled alike in JSON, in a `text` column and in messages.
+// The names are taken as `tt`, because the schema's derive cannot see into a `literal`.
 #[macro_export]
 macro_rules! names {
-    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)+ }) => {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:tt,)+ }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         $(#[$meta])*
         $vis enum $name {
@@ -199,6 +200,17 @@ mod tests {
     fn what_postgres_cannot_store_is_refused() {
         assert_eq!("a\0".parse::<Sku>(), Err(TextError::Nul));
         assert_eq!("".parse::<Sku>(), Err(TextError::Empty));
+    }
+
+    #[test]
+    fn a_name_is_spelled_alike_in_json_and_in_its_schema() {
+        names! {
+            enum Status {
+                OnHold = "on_hold",
+            }
+        }
+        let schema = serde_json::json!(<Status as utoipa::PartialSchema>::schema());
+        assert_eq!(schema["enum"], serde_json::json!([Status::OnHold]));
     }
 
     #[test]

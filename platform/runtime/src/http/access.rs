@@ -4,8 +4,10 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::IntoResponse;
+use utoipa::PartialSchema;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::SecurityRequirement;
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, Ref, RefOr, Required, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 use super::Caller;
@@ -24,11 +26,12 @@ pub enum Access {
 impl Access {
     /// Refuses other callers, and says so in the routes' OpenAPI operations, which get `tag`.
     pub fn guard(self, tag: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
-        for item in routes.get_openapi_mut().paths.paths.values_mut() {
+        for (path, item) in &mut routes.get_openapi_mut().paths.paths {
             for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete] {
                 let Some(operation) = operation else { continue };
                 operation.tags = Some(vec![tag.to_owned()]);
                 operation.operation_id = operation.operation_id.take().map(|id| format!("{tag}_{id}"));
+                declare_path_parameters(path, operation);
                 operation.security = Some(self.requirements());
                 let problem = ResponseBuilder::new()
                     .description("What went wrong")
@@ -64,6 +67,20 @@ impl Access {
             Self::Customers => vec![scheme("customer"), scheme("staff")],
             Self::Staff => vec![scheme("staff")],
             Self::Services => vec![scheme("service")],
+        }
+    }
+}
+
+/// Each `{name}` in a path is text, unless the operation says more.
+fn declare_path_parameters(path: &str, operation: &mut Operation) {
+    for name in path.split('{').filter_map(|rest| Some(rest.split_once('}')?.0)) {
+        let parameters = operation.parameters.get_or_insert_default();
+        if !parameters
+            .iter()
+            .any(|it| matches!(it, RefOr::T(it) if it.name == name && it.parameter_in == ParameterIn::Path))
+        {
+            let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
+            parameters.push(parameter.schema(Some(String::schema())).build().into());
         }
     }
 }
