@@ -150,9 +150,8 @@ impl Worker {
             let began = Instant::now();
             let Err(error) = catching((self.run)()).await else { return };
             failures = if began.elapsed() > RECOVERED_AFTER { 1 } else { failures.saturating_add(1) };
-            // A long outage is one piece of news, and a short one, as while modules start, is none.
-            let is_news = failures.is_power_of_two() && (failures >= 8 || !error.is_outage());
-            match (is_news, error.is_outage()) {
+            // A long outage is one piece of news.
+            match (failures.is_power_of_two(), error.is_outage()) {
                 (true, true) => tracing::warn!(module, worker = self.name, failures, %error, "waiting out an outage"),
                 (true, false) => tracing::error!(module, worker = self.name, failures, %error, "a worker failed"),
                 (false, _) => {}
