@@ -98,7 +98,7 @@ async fn metrics_cover_routes_pools_events_and_sagas_and_a_failure_is_logged_wit
     let log = shop.log();
     let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let line = lines.find(|line| line["message"] == "a request failed").unwrap();
-    assert_eq!(line["span"]["trace_id"], TRACE);
+    assert_eq!(line["trace_id"], TRACE);
     assert!(line["error"].as_str().unwrap().contains(r#"relation "stock" does not exist"#));
 }
 

@@ -16,4 +16,6 @@ CREATE TABLE products (
     image_url text,
     description text
 );
+-- Lists step over any number of products that are not shown.
+CREATE INDEX ON products (active, sku) WHERE NOT deleted;
 CREATE INDEX ON products (variant_group, sku) WHERE variant_group IS NOT NULL;

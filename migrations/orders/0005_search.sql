@@ -6,10 +6,3 @@ CREATE TABLE sku_index (
     order_ids bytea NOT NULL,
     PRIMARY KEY (sku, first_order_id)
 );
-
--- The newest order that `sku_index` covers.
-CREATE TABLE sku_index_head (
-    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    order_id uuid NOT NULL
-);
-INSERT INTO sku_index_head (order_id) VALUES ('00000000-0000-0000-0000-000000000000');

@@ -24,6 +24,11 @@ CREATE TABLE stock (
 -- The two joined: a narrow row for each price of each product that is shown.
 CREATE TABLE listings (
     amount bigint NOT NULL,
+    -- The amounts of the variants next to it by price, among those of its group that have its currency,
+    -- brand and category; or -1 and the largest bigint. A grouped page shows only the first variant
+    -- that matches, and these let an index pass over the others.
+    amount_below bigint NOT NULL,
+    amount_above bigint NOT NULL,
     -- Which of the product's prices this is, from 1.
     nth integer NOT NULL,
     currency text COLLATE "C" NOT NULL,
@@ -41,9 +46,9 @@ CREATE TABLE listings (
 CREATE INDEX ON listings (title_key, sku, nth, currency, amount);
 CREATE INDEX ON listings (brand, title_key, sku, nth, currency, amount, category);
 CREATE INDEX ON listings (category, title_key, sku, nth, currency, amount);
-CREATE INDEX ON listings (currency, amount, sku);
-CREATE INDEX ON listings (brand, currency, amount, sku, category);
-CREATE INDEX ON listings (category, currency, amount, sku);
+CREATE INDEX ON listings (currency, amount, sku, amount_below, amount_above);
+CREATE INDEX ON listings (brand, currency, amount, sku, category, amount_below, amount_above);
+CREATE INDEX ON listings (category, currency, amount, sku, amount_below, amount_above);
 CREATE INDEX ON listings (variant_group, sku) WHERE variant_group IS NOT NULL;
 -- Every search reads the whole pending list, so it is kept short.
 CREATE INDEX ON listings USING gin (words) WITH (gin_pending_list_limit = 512);

@@ -23,11 +23,12 @@ CREATE INDEX ON adjustments (sku, id);
 CREATE UNIQUE INDEX ON adjustments (idempotency_key) WHERE idempotency_key IS NOT NULL;
 
 -- The one row on which an order's requests contend. A refusal and a release are kept too, so a
--- repeated request gets its first answer and a late one is refused.
+-- repeated request gets its first answer and a late one is refused. Here and in `shipments`, JSON
+-- is kept as text, which Postgres need not parse.
 CREATE TABLE reservations (
     order_id uuid PRIMARY KEY,
     status text NOT NULL,
-    lines json NOT NULL
+    lines text NOT NULL
 );
 
 -- An order has one shipment, which shares its id. It is written only under its reservation's lock.
@@ -37,5 +38,5 @@ CREATE TABLE shipments (
     created_at timestamptz NOT NULL,
     status text NOT NULL,
     tracking_number text,
-    address json
+    address text
 );

@@ -6,7 +6,8 @@ use crate::returns::{ask_back, settle};
 
 /// The tables that hold the text.
 async fn holders(shop: &Server, text: &str) -> Vec<String> {
-    let tables = "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname IN ('orders', 'warehouse')";
+    let tables = "SELECT oid::regclass FROM pg_class WHERE relnamespace::regnamespace::text IN ('orders', 'warehouse')
+                  AND relkind IN ('r', 'p') AND NOT relispartition";
     let probe = |table| format!("(SELECT '{table}' FROM {table} row WHERE row::text ILIKE '%{text}%' LIMIT 1)");
     let probes: Vec<_> = shop.database().sql(tables).await.into_iter().map(probe).collect();
     shop.database().sql(&format!("{} ORDER BY 1", probes.join(" UNION "))).await

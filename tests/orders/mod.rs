@@ -4,6 +4,7 @@ mod carts;
 mod erasure;
 mod fallback;
 mod search;
+mod years;
 
 use banyan_testkit::Server;
 use serde_json::{Value, json};

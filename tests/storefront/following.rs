@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use banyan_testkit::{Client, eventually, product_path, stock_path};
 use fastrand::Rng;
@@ -28,6 +28,19 @@ async fn equals_its_sources(shop: &Client) -> bool {
             return false;
         }
     }
+    leads_each_group_with_its_first_variant(shop).await
+}
+
+async fn leads_each_group_with_its_first_variant(shop: &Client) -> bool {
+    for filter in ["sort=price", "sort=-price", "sort=price&min_price=30", "sort=-price&max_price=70&brand=a"] {
+        let path = format!("{PRODUCTS}?currency=GBP&{filter}");
+        let (mut due, mut seen) = (shop.all(&path).await, BTreeSet::new());
+        due.retain(|it| it["variant"]["group"].as_str().is_none_or(|group| seen.insert(group.to_owned())));
+        let grouped = shop.all(&format!("{path}&grouped=true")).await;
+        if !grouped.iter().map(|it| &it["sku"]).eq(due.iter().map(|it| &it["sku"])) {
+            return false;
+        }
+    }
     true
 }
 
@@ -37,7 +50,10 @@ async fn change_something(shop: &Client, dice: &mut Rng) {
         0..4 => {
             let prices = if dice.u8(..8) == 0 { json!([]) } else { gbp(dice.i64(1..100)) };
             let (title, brand) = (dice.alphabetic(), dice.choice([None, Some("a"), Some("b")]));
-            let product = json!({"title": title, "prices": prices, "brand": brand, "active": dice.u8(..6) > 0});
+            let variant = (dice.u8(..4) > 0).then(|| json!({"group": format!("G{}", dice.u8(..2)), "options": {}}));
+            let active = dice.u8(..6) > 0;
+            let product =
+                json!({"title": title, "prices": prices, "brand": brand, "variant": variant, "active": active});
             shop.put(&product_path(&sku), product).await.ok();
         }
         4 => _ = shop.delete(&product_path(&sku)).await.ok(),

@@ -18,8 +18,8 @@ pub(crate) async fn watch(host: Arc<Host>) {
         for module in host.slots().iter().map(|slot| slot.module().name) {
             let db = instances.iter().map(|instance| instance.db()).find(|db| db.schema() == module);
             let (in_use, size) = db.map(|db| db.pool_usage()).unwrap_or_default();
-            gauge!("banyan_pool_in_use", "module" => module).set(in_use);
-            gauge!("banyan_pool_size", "module" => module).set(size);
+            gauge!("banyan_pool_in_use", "module" => module).set(in_use as f64);
+            gauge!("banyan_pool_size", "module" => module).set(size as f64);
         }
 
         let subscriptions: Vec<_> = instances.iter().flat_map(|it| it.description.subscriptions.clone()).collect();

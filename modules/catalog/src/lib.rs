@@ -48,7 +48,8 @@ impl CatalogApi for Catalog {
     }
 
     async fn products(&self, batch: Batch<Scan<Sku>>) -> Answers<Vec<Product>> {
-        one_by_one(batch, async |scan| store::list(&self.db, None, true, scan.after.as_ref(), scan.rows()).await).await
+        one_by_one(batch, async |scan| Ok(store::list(&self.db, None, true, scan.after.as_ref(), scan.rows()).await?.0))
+            .await
     }
 
     async fn patch(&self, batch: Batch<Patch>) -> Answers<Patched, NotPatched> {

@@ -42,8 +42,8 @@ async fn list_products(
     paging: Paging<Sku>,
 ) -> Result<Json<List<Product>>> {
     let (group, after) = (filter.group.as_ref(), paging.after.as_ref());
-    let products = store::list(&catalog.db, group, caller.is_staff(), after, paging.fetch()).await?;
-    Ok(Json(paging.list(products, |product| product.sku.clone())))
+    let (products, is_cut) = store::list(&catalog.db, group, caller.is_staff(), after, paging.fetch()).await?;
+    Ok(Json(paging.cut_list(products, is_cut, |product| product.sku.clone())))
 }
 
 /// Read a product

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use banyan_catalog_api::{Description, Label, Link, NotForSale, Offer, Product, Variant};
 use banyan_platform::db::{Db, Tx, column, json};
+use banyan_platform::http::PAGE_BYTES;
 use banyan_platform::{Result, Traced};
 use banyan_types::{Money, Sku, Title};
 use sqlx::PgExecutor;
@@ -79,42 +80,41 @@ pub(crate) async fn offers(db: &Db, skus: &[Traced<Sku>]) -> Result<Vec<Result<O
     Ok(column(skus, |sku| offers.get(&sku.item).cloned().ok_or(NotForSale {})))
 }
 
-/// In the order of their SKUs.
+/// In the order of their SKUs. It ends early where the descriptions are very long, and then says so.
 pub(crate) async fn list(
     db: &Db,
     group: Option<&Sku>,
     inactive_too: bool,
     after: Option<&Sku>,
     limit: i64,
-) -> Result<Vec<Product>> {
-    let after = after.map_or("", |sku| sku);
-    let rows = match group {
-        None => {
-            sqlx::query_as!(
-                Row,
-                "SELECT * FROM products WHERE sku > $1 AND (active OR $2) AND NOT deleted ORDER BY sku LIMIT $3",
-                after,
-                inactive_too,
-                limit
-            )
-            .fetch_all(db)
-            .await?
-        }
-        Some(group) => {
-            sqlx::query_as!(
-                Row,
-                "SELECT * FROM products WHERE variant_group = $4 AND sku > $1 AND (active OR $2) AND NOT deleted
-                 ORDER BY sku LIMIT $3",
-                after,
-                inactive_too,
-                limit,
-                group as _
-            )
-            .fetch_all(db)
-            .await?
-        }
-    };
-    Ok(rows.into_iter().map(|row| Entry::from(row).product).collect())
+) -> Result<(Vec<Product>, bool)> {
+    let sized = sqlx::query!(
+        r#"SELECT sku AS "sku!: Sku", coalesce(octet_length(description), 0) AS "bytes!" FROM (
+               (SELECT sku, description FROM products WHERE $4::text IS NULL AND active AND NOT deleted AND sku > $1
+                ORDER BY sku LIMIT $3)
+               UNION ALL
+               (SELECT sku, description FROM products WHERE $4 IS NULL AND $2 AND NOT active AND NOT deleted AND sku > $1
+                ORDER BY sku LIMIT $3)
+               UNION ALL
+               (SELECT sku, description FROM products WHERE variant_group = $4 AND (active OR $2) AND NOT deleted AND sku > $1
+                ORDER BY sku LIMIT $3)) AS next
+           ORDER BY sku LIMIT $3"#,
+        after.map_or("", |sku| sku),
+        inactive_too,
+        limit,
+        group as _
+    );
+    let (sized, mut room) = (sized.fetch_all(db).await?, PAGE_BYTES);
+    let fitting = sized.iter().take_while(|row| {
+        let fits = room > 0;
+        room -= i64::from(row.bytes);
+        fits
+    });
+    let skus = column(fitting, |row| &row.sku);
+    let mut entries = entries(db, &skus).await?;
+    let is_shown = |entry: &Entry| !entry.deleted && (inactive_too || entry.product.active);
+    let products = skus.iter().filter_map(|sku| entries.remove(sku)).filter(is_shown).map(|entry| entry.product);
+    Ok((products.collect(), skus.len() < sized.len()))
 }
 
 pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {

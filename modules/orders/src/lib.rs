@@ -13,6 +13,7 @@ mod returns;
 mod search;
 mod settings;
 mod stuck;
+mod years;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -77,6 +78,8 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
     let (for_carts, for_skus) = (wiring.db(), wiring.db());
     wiring.every("orders.carts", Duration::from_secs(60), move || carts::drop_expired(for_carts.clone()));
     wiring.every("orders.sku_index", skus::INDEX_EVERY, move || skus::catch_up(for_skus.clone()));
+    let (for_years, archive_after) = (wiring.db(), orders.settings.archive_after_years);
+    wiring.every("orders.years", years::TEND_EVERY, move || years::tend(for_years.clone(), archive_after));
     wiring.publishes(EVENTS);
     wiring.subscribes("orders.shipments", &[SHIPMENT_SHIPPED, SHIPMENT_DELIVERED], desk.clone(), news::shipments)?;
     wiring.subscribes("orders.payments", &[PAYMENT_SETTLED], desk, news::payments)?;

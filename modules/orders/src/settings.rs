@@ -1,6 +1,6 @@
 //! The `[orders]` section of the configuration.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU8, NonZeroU32};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -19,6 +19,8 @@ pub(crate) struct Settings {
     /// How long a cart is kept after its last change.
     pub cart_seconds: Seconds,
     pub guest_checkout: bool,
+    /// Unset, nothing is archived.
+    pub archive_after_years: Option<NonZeroU8>,
     tax: Tax,
     shipping: ShippingRates,
 }
@@ -43,6 +45,7 @@ impl Default for Settings {
             action_seconds: seconds(900),
             cart_seconds: seconds(30 * 24 * 3600),
             guest_checkout: false,
+            archive_after_years: None,
             tax: Tax::default(),
             shipping: ShippingRates::default(),
         }

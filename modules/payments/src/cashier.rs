@@ -97,7 +97,7 @@ impl Cashier {
                 if Some(&intent) == before.as_ref() { Ok(intent) } else { cashier.see_through(trace, intent).await }
             };
             if let Err(error) = finished.await {
-                tracing::warn!(%order, %error, "a payment's outcome is still unknown");
+                trace.log(|| tracing::warn!(%order, %error, "a payment's outcome is still unknown"));
             }
         });
     }

@@ -114,7 +114,7 @@ async fn prepare(tx: &mut Tx, language: &str, words: Option<&str>) -> Result<Opt
     let prepared = sqlx::query!(
         "SELECT websearch_to_tsquery($1::text::regconfig, $2)::text AS search,
                 concat(set_config('plan_cache_mode', 'force_custom_plan', true),
-                       set_config('enable_seqscan', 'on', true),
+                       set_config('enable_seqscan', 'on', true), set_config('enable_bitmapscan', 'on', true),
                        set_config('random_page_cost', '1.1', true),
                        set_config('max_parallel_workers_per_gather', '0', true)) AS settings",
         language,
@@ -136,6 +136,9 @@ async fn find(tx: &mut Tx, filter: &Filter, browse: &Browse, paging: &Paging<Pla
                             WHEN $7 = 'title' THEN (title_key, sku) > ($9, $11)
                             WHEN $7 = 'price' THEN (amount, sku) > ($10, $11)
                             ELSE (amount, sku) < ($10, $11) END
+                   AND CASE WHEN NOT $8 OR $6 IS NOT NULL OR $7 = 'title' THEN true
+                            WHEN $7 = 'price' THEN amount_below < greatest($4, 0)
+                            ELSE amount_above > least($5, 9223372036854775806) END
                  ORDER BY CASE WHEN $7 = 'title' THEN title_key END, CASE WHEN $7 = 'price' THEN amount END,
                           CASE WHEN $7 <> '-price' THEN sku END,
                           CASE WHEN $7 = '-price' THEN amount END DESC, CASE WHEN $7 = '-price' THEN sku END DESC

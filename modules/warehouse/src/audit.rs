@@ -28,7 +28,7 @@ pub(crate) async fn miscounts(db: &Db, scan: Scan<Sku>) -> Result<Vec<Miscount>>
     let miscounts = sqlx::query_as!(
         Miscount,
         r#"WITH held AS (SELECT sku COLLATE "C", sum(quantity)::bigint AS units
-                         FROM reservations, json_to_recordset(lines) AS line (sku text, quantity bigint)
+                         FROM reservations, json_to_recordset(lines::json) AS line (sku text, quantity bigint)
                          WHERE status = 'held' GROUP BY 1)
            SELECT sku AS "sku!: Sku", coalesce(reserved, 0) AS "reserved!", coalesce(units, 0) AS "held!"
            FROM stock FULL JOIN held USING (sku)

@@ -83,7 +83,7 @@ async fn create(tx: &mut Tx, status: Status, mut rows: Vec<(OrderId, &[Item])>) 
     rows.sort_by_key(|(order, _)| *order);
     let created = sqlx::query_scalar!(
         "INSERT INTO reservations (order_id, status, lines)
-         SELECT order_id, $1, lines::json FROM unnest($2::uuid[], $3::text[]) AS new (order_id, lines)
+         SELECT order_id, $1, lines FROM unnest($2::uuid[], $3::text[]) AS new (order_id, lines)
          ON CONFLICT DO NOTHING RETURNING order_id",
         status as _,
         &column(&rows, |(order, _)| order.0),

@@ -62,7 +62,7 @@ pub(crate) async fn request(db: &Db, batch: &[Traced<RequestShipment>]) -> Resul
     let created_at = now();
     let created = sqlx::query_scalar!(
         "INSERT INTO shipments (order_id, version, created_at, status, address)
-         SELECT order_id, 1, $1, 'pending', address::json FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
+         SELECT order_id, 1, $1, 'pending', address FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
          ON CONFLICT DO NOTHING RETURNING order_id",
         created_at,
         &column(&held, |request| request.order_id.0),

@@ -41,12 +41,15 @@ type Run<I, O> = dyn for<'a> Fn(&'a [I]) -> BoxFuture<'a, Result<Vec<O>>> + Send
 struct Shared<I, O> {
     run: Box<Run<I, O>>,
     queue: Mutex<Queue<I, O>>,
+    full: tokio::sync::Notify,
 }
 
 struct Queue<I, O> {
     waiting: VecDeque<(I, usize, oneshot::Sender<Result<O>>)>,
     weight: usize,
     most_items: usize,
+    usual: usize,
+    want: usize,
     draining: bool,
 }
 
@@ -57,8 +60,15 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
             let job = Arc::clone(&job);
             Box::pin(async move { (job.1)(&job.0, items).await })
         });
-        let queue = Mutex::new(Queue { waiting: VecDeque::new(), weight: 0, most_items: usize::MAX, draining: false });
-        Self { shared: Arc::new(Shared { run, queue }), weigh: |_| 1 }
+        let queue = Mutex::new(Queue {
+            waiting: VecDeque::new(),
+            weight: 0,
+            most_items: usize::MAX,
+            usual: 0,
+            want: usize::MAX,
+            draining: false,
+        });
+        Self { shared: Arc::new(Shared { run, queue, full: Default::default() }), weigh: |_| 1 }
     }
 
     /// For items that differ in size.
@@ -69,7 +79,7 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
     /// For the first stage of a pipeline. Callers who are answered together come back together, and as
     /// one batch they would keep only one stage busy at a time.
     pub fn at_most(self, items: usize) -> Self {
-        self.shared.queue.lock().most_items = items;
+        self.shared.queue.lock().most_items = if knob(4) > 0 { knob(4) } else { items };
         self
     }
 
@@ -99,6 +109,10 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
             receipt
         };
         let receipts = items.into_iter().map(enqueue).collect();
+        if queue.waiting.len() >= queue.want {
+            queue.want = usize::MAX;
+            self.shared.full.notify_one();
+        }
         if !queue.waiting.is_empty() && !std::mem::replace(&mut queue.draining, true) {
             tokio::spawn(Arc::clone(&self.shared).drain());
         }
@@ -108,10 +122,47 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
 
 impl<I: Sync, O: Send> Shared<I, O> {
     async fn drain(self: Arc<Self>) {
-        while let Some((items, callers)) = self.next_batch() {
+        loop {
+            self.gather().await;
+            let Some((items, callers)) = self.next_batch() else { break };
             for (caller, reply) in callers.into_iter().zip(self.run_isolating(&items).await) {
                 // A caller that has left needs no reply.
                 let _ = caller.send(reply);
+            }
+        }
+    }
+
+    async fn gather(&self) {
+        let (most, usual) = {
+            let q = self.queue.lock();
+            (q.most_items, q.usual)
+        };
+        let first = most != usize::MAX;
+        let mut calm = 0;
+        let mut seen = self.queue.lock().waiting.len();
+        if seen == 0 {
+            return;
+        }
+        while calm < knob(if first { 0 } else { 1 }) && seen < most.min(1000) {
+            tokio::task::yield_now().await;
+            let now = self.queue.lock().waiting.len();
+            calm = if now == seen { calm + 1 } else { 0 };
+            seen = now;
+        }
+        if first && knob(2) > 0 && usual >= 8 {
+            let want = (usual * knob(3) / 100).min(most);
+            let until = tokio::time::Instant::now() + std::time::Duration::from_millis(knob(2) as u64);
+            loop {
+                {
+                    let mut q = self.queue.lock();
+                    if q.waiting.len() >= want {
+                        break;
+                    }
+                    q.want = want;
+                }
+                if tokio::time::timeout_at(until, self.full.notified()).await.is_err() {
+                    break;
+                }
             }
         }
     }
@@ -129,6 +180,9 @@ impl<I: Sync, O: Send> Shared<I, O> {
             callers.push(caller);
         }
         queue.weight -= taken;
+        if !items.is_empty() {
+            queue.usual = items.len().max(queue.usual * 7 / 8);
+        }
         queue.draining = !items.is_empty();
         queue.draining.then_some((items, callers))
     }
@@ -156,6 +210,13 @@ impl<I: Sync, O: Send> Shared<I, O> {
         }
         replies
     }
+}
+
+pub fn knob(n: usize) -> usize {
+    static K: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| {
+        std::env::var("K").unwrap_or_default().split(',').filter_map(|k| k.parse().ok()).collect()
+    });
+    K.get(n).copied().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -4,7 +4,12 @@ use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use banyan_types::from_text;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+tokio::task_local! {
+    static CURRENT: Trace;
+}
 
 /// A W3C trace context, and the number of events that led here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +36,20 @@ impl Trace {
         format!("{:032x}", self.id)
     }
 
+    /// The trace that log lines name just now.
+    pub fn current() -> Option<Self> {
+        CURRENT.try_get().ok()
+    }
+
+    /// Makes this the current trace while `work` runs.
+    pub fn scope<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, work)
+    }
+
+    pub fn log(self, write: impl FnOnce()) {
+        CURRENT.sync_scope(self, write);
+    }
+
     pub fn with<T>(self, item: T) -> Traced<T> {
         Traced { trace: self, item }
     }
@@ -39,7 +58,12 @@ impl Trace {
 /// A `traceparent`, followed by `;` and the hops if there are any.
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{:032x}-{:016x}-0{}", self.id, self.span, u8::from(self.sampled))?;
+        // Every event has one, and padded formatting takes several times as long.
+        let mut text = *b"00-00000000000000000000000000000000-0000000000000000-00";
+        hex::encode_to_slice(self.id.to_be_bytes(), &mut text[3..35]).expect("an id has 32 digits");
+        hex::encode_to_slice(self.span.to_be_bytes(), &mut text[36..52]).expect("a span has 16 digits");
+        text[54] += u8::from(self.sampled);
+        f.write_str(str::from_utf8(&text).expect("the digits are ASCII"))?;
         if self.hops > 0 { write!(f, ";{}", self.hops) } else { Ok(()) }
     }
 }
@@ -61,13 +85,13 @@ impl FromStr for Trace {
 
 impl Serialize for Trace {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&self.to_string())
+        to.collect_str(self)
     }
 }
 
 impl<'de> Deserialize<'de> for Trace {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        String::deserialize(from)?.parse().map_err(de::Error::custom)
+        from_text(from)
     }
 }
 

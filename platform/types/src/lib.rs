@@ -11,7 +11,7 @@ pub use address::{Address, AddressExtra, AddressLine, Country};
 pub use id::OrderId;
 pub use money::{Currency, Money, MoneyError};
 pub use quantity::Quantity;
-pub use text::{CustomerId, PaymentToken, Sku, TextError, Title};
+pub use text::{CustomerId, PaymentToken, Sku, TextError, Title, from_text};
 
 /// What the macros of this crate need at their place of use.
 #[doc(hidden)]

@@ -1,8 +1,10 @@
 //! Text of a bounded length that Postgres can store.
 
 use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +27,25 @@ pub fn check_text(text: &str, min: usize, max: usize) -> Result<(), TextError> {
     } else {
         Ok(())
     }
+}
+
+/// Deserializes a type that is written as text, without copying the text first.
+pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(from: D) -> Result<T, D::Error> {
+    struct Parse<T>(PhantomData<T>);
+
+    impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for Parse<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+    }
+
+    from.deserialize_string(Parse(PhantomData))
 }
 
 /// Declares a text type with a length in characters: `1..=N`, or `0..=N` if it may be empty.
@@ -63,7 +84,7 @@ macro_rules! text {
 
             impl<'de> serde::Deserialize<'de> for $name {
                 fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
-                    String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+                    $crate::from_text(from)
                 }
             }
 

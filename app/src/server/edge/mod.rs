@@ -19,7 +19,6 @@ use banyan_platform::span::{Span, SpanKind};
 use banyan_platform::{Error, Result, Trace, deadline};
 use banyan_proxy::Proxy;
 use tower::ServiceExt;
-use tracing::Instrument;
 
 use self::capacity::Capacity;
 use self::rate_limit::RateLimit;
@@ -86,7 +85,7 @@ impl Edge {
             };
             outcome.unwrap_or_else(|| Err(Error::timed_out("the server"))).into_response()
         };
-        let response = serve.instrument(tracing::info_span!("request", trace_id = trace.id_in_hex())).await;
+        let response = trace.scope(serve).await;
         span.edit(|span| {
             span.name.extend(response.extensions().get::<MatchedPath>().map(|route| format!(" {}", route.as_str())));
             span.attributes.push(("http.response.status_code", response.status().as_str().to_owned()));

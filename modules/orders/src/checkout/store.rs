@@ -32,7 +32,7 @@ pub(super) async fn claim(store: &Store, now: Time, until: Time, limit: i64) -> 
 pub(super) async fn census(store: &Store) -> Result<Census> {
     let census = sqlx::query_as!(
         Census,
-        r#"SELECT min(coalesce(saga #>> '{item,since}', history #>> '{0,at}')::timestamptz)
+        r#"SELECT min(coalesce(saga::json #>> '{item,since}', history::json #>> '{0,at}')::timestamptz)
                       FILTER (WHERE due_at IS NOT NULL AND status <> 'requires_action') AS oldest,
                   count(*) FILTER (WHERE due_at IS NULL) AS "stuck!"
            FROM running_checkouts"#
@@ -45,7 +45,7 @@ pub(crate) async fn failing(store: &Store, before: OrderId, limit: i64) -> Resul
     let ids = sqlx::query_scalar!(
         r#"WITH running AS MATERIALIZED (SELECT id, saga FROM running_checkouts)
            SELECT id AS "id!: OrderId" FROM running
-           WHERE id < $1 AND (saga #>> '{item,progress,failures}')::int > 0 ORDER BY id DESC LIMIT $2"#,
+           WHERE id < $1 AND (saga::json #>> '{item,progress,failures}')::int > 0 ORDER BY id DESC LIMIT $2"#,
         before.0,
         limit,
     );

@@ -8,19 +8,16 @@ pub(crate) mod routes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use banyan_orders_api::{CUSTOMER_ERASED, CustomerErased, OrderNumber, OrderStatus};
+use banyan_orders_api::{CUSTOMER_ERASED, CustomerErased, OrderNumber};
 use banyan_platform::db::{Tx, column, json};
 use banyan_platform::events::Rewrite;
 use banyan_platform::{Result, Trace, Wiring, now};
 use banyan_types::{CustomerId, OrderId, id};
 use banyan_warehouse_api::WarehouseApi;
 
-use crate::order::{Aggregate, Happening, Store};
+use crate::order::{Aggregate, CLOSED, Happening, Store};
 use crate::{carts, returns};
 
-/// The statuses in which an order needs its address no more.
-const CLOSED: [OrderStatus; 4] =
-    [OrderStatus::Rejected, OrderStatus::Cancelled, OrderStatus::Shipped, OrderStatus::Delivered];
 const ORDERS_AT_ONCE: i64 = 1_000;
 /// Allows for a database whose clock is behind the server's.
 const CLOCK_SLACK: Duration = Duration::from_secs(3600);
@@ -68,9 +65,9 @@ impl Eraser {
     async fn erase_rows(&self, tx: &mut Tx, erasure: &mut Erasure) -> Result<()> {
         let Some(customer_id) = erasure.customer_id.clone() else { return Ok(()) };
         let ids = sqlx::query_scalar!(
-            "SELECT id FROM orders WHERE customer_id >= $1 AND (customer_id, id) < ($1, $2)
-                 AND (SELECT status FROM order_states WHERE id = orders.id) = ANY($4)
-             ORDER BY customer_id, id LIMIT $3",
+            r#"SELECT id AS "id!: OrderId" FROM order_ids WHERE customer_id >= $1 AND (customer_id, id) < ($1, $2)
+                   AND (SELECT status FROM whole_orders WHERE id = order_ids.id) = ANY($4)
+               ORDER BY customer_id, id LIMIT $3"#,
             customer_id as _,
             erasure.id.0,
             ORDERS_AT_ONCE,
@@ -124,7 +121,7 @@ impl Eraser {
 async fn overwrite_buyers(tx: &mut Tx, orders: &[Aggregate]) -> Result<()> {
     sqlx::query!(
         "WITH erased AS (
-             UPDATE orders SET (customer_id, email, shipping_address) = (new.customer_id, NULL, new.address::json)
+             UPDATE orders SET (customer_id, email, shipping_address) = (new.customer_id, NULL, new.address)
              FROM unnest($1::uuid[], $2::text[], $3::text[]) AS new (id, customer_id, address) WHERE orders.id = new.id
              RETURNING idempotency_key)
          UPDATE idempotency_keys SET fingerprint = order_id WHERE key IN (TABLE erased) AND order_id = ANY($1)",

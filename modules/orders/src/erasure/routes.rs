@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{CLOSED, ErasureId};
+use super::ErasureId;
 use crate::Orders;
+use crate::order::CLOSED;
 
 pub(crate) fn staff() -> OpenApiRouter<Arc<Orders>> {
     OpenApiRouter::new().routes(routes!(erase_customer)).routes(routes!(get_erasure))

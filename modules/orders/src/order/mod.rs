@@ -3,6 +3,7 @@
 mod desk;
 mod history;
 pub(crate) mod news;
+mod reading;
 pub(crate) mod routes;
 mod row;
 mod store;
@@ -20,13 +21,21 @@ use banyan_platform::{Time, Trace, now};
 use banyan_types::{Address, CustomerId, Money, OrderId, PaymentToken};
 use serde::Serialize;
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 pub(crate) use self::desk::Desk;
 pub(crate) use self::history::{Happening, HistoryEntry};
-pub(crate) use self::row::Charges;
 pub(crate) use self::store::Store;
 use crate::checkout::{Checkout, Ending, Step};
 use crate::pricing::Quote;
+
+/// The statuses in which an order needs nothing more of the shop, its address included.
+pub(crate) const CLOSED: [OrderStatus; 4] = [Rejected, Cancelled, Shipped, Delivered];
+
+/// An id begins with its time in milliseconds, so a span of time is a range of ids.
+pub(crate) fn first_id_at(time: Time) -> OrderId {
+    OrderId(Uuid::from_u128(u128::try_from(time.timestamp_millis()).unwrap_or(0) << 80))
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Aggregate {

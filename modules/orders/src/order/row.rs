@@ -32,7 +32,7 @@ pub(super) struct Row {
 
 /// What stands between an order's lines and its total, in minor units.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Charges {
+pub(super) struct Charges {
     discount: i64,
     shipping: i64,
     tax: i64,

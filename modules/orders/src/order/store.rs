@@ -1,6 +1,6 @@
-//! The `orders` and `order_states` tables. Every change of status is published from here.
+//! Writing the `orders` and `order_states` tables. Every change of status is published from here.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use banyan_orders_api::{
@@ -10,13 +10,14 @@ use banyan_orders_api::{
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::{Result, Time};
 use banyan_types::OrderId;
-use sqlx::PgExecutor;
 use uuid::Uuid;
 
-use super::row::{Charges, Row};
+use super::reading::read;
+use super::row::Charges;
 use super::watchers::Watchers;
 use super::{Aggregate, Reply, Standing};
 use crate::discounts;
+use crate::years::archive;
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -46,9 +47,9 @@ impl Store {
             "WITH ordered AS (
                  INSERT INTO orders (id, idempotency_key, created_at, total, currency, customer_id, email, shipping_address, lines, charges)
                  SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::timestamptz[], $4::bigint[], $5::text[], $6::text[], $7::text[],
-                                      $8::text[]::json[], $9::text[]::json[], $10::text[]::json[]))
+                                      $8::text[], $9::text[], $10::text[]))
              INSERT INTO order_states (version, status, id, due_at, saga, history)
-             SELECT 1, 'pending', * FROM unnest($1::uuid[], $11::timestamptz[], $12::text[]::json[], $13::text[]::json[])",
+             SELECT 1, 'pending', * FROM unnest($1::uuid[], $11::timestamptz[], $12::text[], $13::text[])",
             &column(new, |(_, it)| it.order.id.0),
             &column(new, |(key, _)| *key),
             &column(new, |(_, it)| it.order.created_at),
@@ -79,7 +80,7 @@ impl Store {
         rows.sort_by_key(|(_, it)| it.order.id);
         let saved = sqlx::query_scalar!(
             r#"UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
-                   = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga::json, new.history::json)
+                   = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history)
                FROM unnest($1::int[], $2::uuid[], $3::bigint[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
                    AS new (index, id, version, refunded, due_at, status, reason, saga, history)
                WHERE order_states.id = new.id AND order_states.version = new.version
@@ -108,44 +109,23 @@ impl Store {
 
     /// Reads after locking, in a statement of its own, which then sees an erasure that it had to wait for.
     pub(crate) async fn lock(&self, tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
+        let mut locked = lock_live(tx, ids).await?;
+        if ids.iter().any(|id| locked.binary_search(id).is_err()) {
+            archive::bring_back(tx, ids).await?;
+            locked = lock_live(tx, ids).await?;
         }
-        sqlx::query!("SELECT FROM order_states WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE", ids as _)
-            .execute(tx.conn())
-            .await?;
-        load(tx.conn(), ids).await
-    }
-
-    /// One answer for each id.
-    pub(crate) async fn find(&self, ids: &[OrderId]) -> Result<Vec<Option<Aggregate>>> {
-        let found = self.load(ids).await?;
-        let found: HashMap<_, _> = found.iter().map(|it| (it.order.id, it)).collect();
-        Ok(column(ids, |id| found.get(id).copied().cloned()))
-    }
-
-    /// Oldest first.
-    pub(crate) async fn load(&self, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-        if ids.is_empty() { Ok(Vec::new()) } else { load(&self.db, ids).await }
-    }
-
-    /// For exports and audits, so it may lag.
-    pub(crate) async fn oldest(&self, after: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
-        let ids = sqlx::query_scalar!("SELECT id FROM orders WHERE id > $1 ORDER BY id LIMIT $2", after.0, limit);
-        let replica = self.db.replica();
-        load(&replica, &ids.fetch_all(&replica).await?).await
+        read(tx.conn(), &locked, i64::MAX).await
     }
 }
 
-async fn load(db: impl PgExecutor<'_>, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-    let rows = sqlx::query_as!(
-        Row,
-        "SELECT orders.id, created_at, total, currency, customer_id, email, shipping_address, lines, charges,
-                version, refunded, due_at, status, reason, saga, history
-         FROM orders JOIN order_states USING (id) WHERE orders.id = ANY($1) ORDER BY orders.id",
-        ids as _
-    );
-    rows.fetch_all(db).await?.into_iter().map(Row::into_aggregate).collect()
+/// Oldest first.
+async fn lock_live(tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<OrderId>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let locked =
+        sqlx::query_scalar!("SELECT id FROM order_states WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE", ids as _);
+    Ok(locked.fetch_all(tx.conn()).await?)
 }
 
 /// Publishes how an order now stands, and returns it as it will be once saved.
@@ -165,6 +145,11 @@ fn announce(tx: &mut Tx, it: &Aggregate) -> Reply {
     let mut reply = it.reply();
     reply.order.version += 1;
     let before = Order { status, reason, refunded, ..it.order.clone() };
+    // A parcel can leave before the save that confirms its order, and subscribers count on both events.
+    if matches!(status, OrderStatus::Pending | OrderStatus::RequiresAction) && it.order.status == OrderStatus::Shipped {
+        let confirmed = Order { status: OrderStatus::Confirmed, ..reply.order.clone() };
+        tx.publish_change(it.cause, ORDER_CONFIRMED, Some(&before), &confirmed);
+    }
     tx.publish_change(it.cause, event, Some(&before), &reply.order);
     reply
 }

@@ -1,14 +1,18 @@
 //! The `idempotency_keys` table.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
-use banyan_platform::Result;
-use banyan_platform::db::{Tx, column};
+use banyan_platform::db::{Db, Tx, column};
+use banyan_platform::{Result, now};
 use banyan_types::OrderId;
 use uuid::Uuid;
 
 use super::Placement;
-use crate::order::{Reply, Store};
+use crate::order::{Reply, Store, first_id_at};
+
+const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
+const EXPIRED_AT_ONCE: i64 = 5_000;
 
 /// What a key was first used for.
 pub(crate) struct Earlier {
@@ -35,6 +39,22 @@ pub(super) async fn free(tx: &mut Tx, keys: &[Uuid]) -> Result<()> {
         sqlx::query!("DELETE FROM idempotency_keys WHERE key = ANY($1)", keys).execute(tx.conn()).await?;
     }
     Ok(())
+}
+
+/// Frees the keys of the next old orders, which spares every checkout an index on their age. False
+/// if there are no more.
+pub(crate) async fn expire(db: &Db) -> Result<bool> {
+    let expired = sqlx::query!(
+        "WITH old AS MATERIALIZED (
+             SELECT id, idempotency_key FROM orders
+             WHERE id > (SELECT order_id FROM bookmarks WHERE chore = 'expire_keys' FOR UPDATE) AND id < $1 ORDER BY id LIMIT $2),
+         freed AS (DELETE FROM idempotency_keys USING old WHERE key = idempotency_key AND order_id = id)
+         UPDATE bookmarks SET order_id = last.id FROM (SELECT id FROM old ORDER BY id DESC LIMIT 1) AS last
+         WHERE chore = 'expire_keys'",
+        first_id_at(now() - KEPT_FOR).0,
+        EXPIRED_AT_ONCE,
+    );
+    Ok(expired.execute(db).await?.rows_affected() > 0)
 }
 
 pub(super) async fn recall(store: &Store, keys: &[Uuid]) -> Result<Vec<Option<Earlier>>> {

@@ -13,6 +13,7 @@ use banyan_platform::{Error, Result, Traced};
 use uuid::Uuid;
 
 use self::keys::Earlier;
+pub(crate) use self::keys::expire as expire_keys;
 pub(crate) use self::request::{OrderRequest, Placement};
 use crate::catalog::Catalog;
 use crate::order::{Aggregate, Desk, Reply};

@@ -27,13 +27,14 @@ impl Index<'_> {
             // The one search that reads many rows.
             Self::Sku(sku) => return skus::newest(&db.replica(), sku, range, limit).await,
             Self::Id => query_scalar!(
-                "SELECT id FROM orders WHERE id >= $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+                r#"SELECT id AS "id!: OrderId" FROM order_ids WHERE id >= $1 AND id < $2 ORDER BY id DESC LIMIT $3"#,
                 from,
                 before,
                 limit
             ),
             Self::Number(number) => query_scalar!(
-                "SELECT id FROM orders WHERE id >= $1 AND id < $2 AND right(id::text, 4) = $4 ORDER BY id DESC LIMIT $3",
+                r#"SELECT id AS "id!: OrderId" FROM order_ids WHERE id >= $1 AND id < $2 AND right(id::text, 4) = $4
+                   ORDER BY id DESC LIMIT $3"#,
                 from,
                 before,
                 limit,
@@ -47,8 +48,8 @@ impl Index<'_> {
                 status as _
             ),
             Self::Customer(customer) => query_scalar!(
-                "SELECT id FROM orders WHERE customer_id >= $3 AND (customer_id, id) < ($3, $1)
-                 ORDER BY customer_id DESC, id DESC LIMIT $2",
+                r#"SELECT id AS "id!: OrderId" FROM order_ids WHERE customer_id >= $3 AND (customer_id, id) < ($3, $1)
+                   ORDER BY customer_id DESC, id DESC LIMIT $2"#,
                 before,
                 limit,
                 customer as _

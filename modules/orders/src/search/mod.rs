@@ -15,11 +15,10 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use uuid::Uuid;
 
 use self::indexes::Index;
 use crate::Orders;
-use crate::order::{Reply, Store};
+use crate::order::{Reply, Store, first_id_at};
 
 /// How many orders one page may read, when its filters have few in common.
 const MOST_READ: usize = 50_000;
@@ -52,11 +51,6 @@ struct Ids {
     before: OrderId,
 }
 
-/// An id begins with its time in milliseconds, so a span of time is a range of ids.
-fn first_id_at(time: Time) -> OrderId {
-    OrderId(Uuid::from_u128(u128::try_from(time.timestamp_millis()).unwrap_or(0) << 80))
-}
-
 /// List or search orders, newest first
 ///
 /// An order must match every filter that is given.
@@ -68,12 +62,13 @@ async fn list_orders(
     paging: Paging<OrderId>,
 ) -> Result<Json<List<Reply>>> {
     search.customer_id = caller.customer().cloned().or(search.customer_id);
-    let found = search.run(&orders.desk.store, paging.after.unwrap_or(OrderId::LAST), paging.fetch()).await?;
-    Ok(Json(paging.list(found, |reply| reply.order.id)))
+    let (found, is_cut) = search.run(&orders.desk.store, paging.after.unwrap_or(OrderId::LAST), paging.fetch()).await?;
+    Ok(Json(paging.cut_list(found, is_cut, |reply| reply.order.id)))
 }
 
 impl Search {
-    async fn run(&self, store: &Store, before: OrderId, wanted: i64) -> Result<Vec<Reply>> {
+    /// Also says whether it has stopped early, because the orders are very large.
+    async fn run(&self, store: &Store, before: OrderId, wanted: i64) -> Result<(Vec<Reply>, bool)> {
         let (mut range, mut found, mut read, mut limit) = (self.range(before), Vec::new(), 0, wanted);
         while i64::try_from(found.len()).is_ok_and(|count| count < wanted) {
             if read >= MOST_READ {
@@ -83,12 +78,15 @@ impl Search {
                 ));
             }
             let ids = self.index().newest(&store.db, range, limit).await?;
-            let Some(oldest) = ids.last() else { break };
-            let candidates = store.load(&ids).await?;
-            found.extend(candidates.iter().rev().filter(|it| self.matches(&it.order)).map(|it| it.reply()));
-            (range.before, read, limit) = (*oldest, read + ids.len(), (limit * 2).min(500));
+            let candidates = store.page(&ids).await?;
+            let Some(oldest) = candidates.last() else { break };
+            found.extend(candidates.iter().filter(|it| self.matches(&it.order)).map(|it| it.reply()));
+            if candidates.len() < ids.len() && !found.is_empty() {
+                return Ok((found, true));
+            }
+            (range.before, read, limit) = (oldest.order.id, read + candidates.len(), (limit * 2).min(500));
         }
-        Ok(found)
+        Ok((found, false))
     }
 
     fn range(&self, before: OrderId) -> Ids {

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Ids, first_id_at};
+use super::Ids;
+use crate::order::first_id_at;
 
 pub(crate) const INDEX_EVERY: Duration = Duration::from_secs(10);
 /// Ids do not commit in order. This outlasts a placement's timeouts and any sane difference between clocks.
@@ -32,7 +33,7 @@ pub(crate) async fn catch_up(db: Db) -> Result<()> {
 /// False if there is nothing to do, or another process is doing it.
 async fn index_a_run(db: &Db) -> Result<bool> {
     let mut tx = db.begin().await?;
-    let head = sqlx::query_scalar!("SELECT order_id FROM sku_index_head FOR UPDATE SKIP LOCKED");
+    let head = sqlx::query_scalar!("SELECT order_id FROM bookmarks WHERE chore = 'index_skus' FOR UPDATE SKIP LOCKED");
     let Some(head) = head.fetch_optional(tx.conn()).await? else { return Ok(false) };
     let run = sqlx::query!(
         r#"SELECT id, lines AS "lines: Json<Vec<Named>>"
@@ -52,7 +53,7 @@ async fn index_a_run(db: &Db) -> Result<bool> {
     }
     by_sku.values_mut().for_each(Vec::dedup);
     sqlx::query!(
-        "WITH moved AS (UPDATE sku_index_head SET order_id = $1)
+        "WITH moved AS (UPDATE bookmarks SET order_id = $1 WHERE chore = 'index_skus')
          INSERT INTO sku_index (sku, first_order_id, order_ids) SELECT * FROM unnest($2::text[], $3::uuid[], $4::bytea[])",
         last.id.0,
         &column(by_sku.keys(), |sku| *sku) as _,
@@ -66,8 +67,8 @@ async fn index_a_run(db: &Db) -> Result<bool> {
 
 pub(super) async fn newest(db: &Db, sku: &Sku, range: Ids, limit: i64) -> Result<Vec<OrderId>> {
     let recent = sqlx::query_scalar!(
-        "SELECT id FROM orders WHERE id >= greatest($1, (SELECT order_id FROM sku_index_head)) AND id < $2
-             AND strpos(lines::text, $4) > 0 ORDER BY id DESC LIMIT $3",
+        "SELECT id FROM orders WHERE id >= greatest($1, (SELECT order_id FROM bookmarks WHERE chore = 'index_skus')) AND id < $2
+             AND strpos(lines, $4) > 0 ORDER BY id DESC LIMIT $3",
         range.from.0,
         range.before.0,
         limit,

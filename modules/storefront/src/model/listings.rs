@@ -34,22 +34,7 @@ pub(super) async fn refresh(tx: &mut Tx, cause: Trace, skus: &[String]) -> Resul
         skus
     );
     let removed = removed.fetch_all(tx.conn()).await?;
-    let added = sqlx::query_as!(
-        Listing,
-        "WITH shown AS MATERIALIZED (
-             SELECT sku, title_key, brand, category, variant_group, parsed -> 'prices' AS prices,
-                    to_tsvector(language::regconfig, concat_ws(' ', parsed ->> 'title', brand, category, sku,
-                        (SELECT string_agg(value, ' ') FROM jsonb_each_text(nullif(parsed #> '{variant,options}', 'null'))),
-                        left(description, 1000))) AS words
-             FROM (SELECT *, card::jsonb AS parsed FROM products WHERE sku = ANY($1) AND card IS NOT NULL
-                       AND (SELECT orderable FROM stock WHERE stock.sku = products.sku) OFFSET 0) AS product)
-         INSERT INTO listings (sku, nth, currency, amount, title_key, brand, category, variant_group, words)
-         SELECT sku, nth, price ->> 'currency', (price ->> 'amount')::bigint, title_key, brand, category, variant_group, words
-         FROM shown, jsonb_array_elements(prices) WITH ORDINALITY AS prices (price, nth)
-         RETURNING sku, nth, currency, brand, category, variant_group",
-        skus
-    );
-    let added = added.fetch_all(tx.conn()).await?;
+    let added = list(tx, skus, &removed).await?;
     if removed.is_empty() && added.is_empty() {
         return Ok(());
     }
@@ -63,6 +48,42 @@ pub(super) async fn refresh(tx: &mut Tx, cause: Trace, skus: &[String]) -> Resul
     };
     tx.publish(cause, LISTINGS_CHANGED, &changed);
     Ok(())
+}
+
+/// Adds the listings of these SKUs and returns them. Their siblings, old and new, learn who is next to them.
+async fn list(tx: &mut Tx, skus: &[String], removed: &[Listing]) -> Result<Vec<Listing>> {
+    let added = sqlx::query_as!(
+        Listing,
+        r#"WITH shown AS MATERIALIZED (
+               SELECT sku, title_key, brand, category, variant_group, parsed -> 'prices' AS prices,
+                      to_tsvector(language::regconfig, concat_ws(' ', parsed ->> 'title', brand, category, sku,
+                          (SELECT string_agg(value, ' ') FROM jsonb_each_text(nullif(parsed #> '{variant,options}', 'null'))),
+                          left(description, 1000))) AS words
+               FROM (SELECT *, card::jsonb AS parsed FROM products WHERE sku = ANY($1) AND card IS NOT NULL
+                         AND (SELECT orderable FROM stock WHERE stock.sku = products.sku) OFFSET 0) AS product),
+           new AS (
+               SELECT (price ->> 'amount')::bigint AS amount, NULL::bigint AS amount_below, NULL::bigint AS amount_above,
+                      nth::int, price ->> 'currency' COLLATE "C" AS currency, sku, title_key COLLATE "C", brand COLLATE "C",
+                      category COLLATE "C", variant_group COLLATE "C", words
+               FROM shown, jsonb_array_elements(prices) WITH ORDINALITY AS prices (price, nth)),
+           placed AS (
+               SELECT *, lag(amount, 1, -1) OVER by_price AS below, lead(amount, 1, 9223372036854775807) OVER by_price AS above
+               FROM (TABLE new UNION ALL
+                     SELECT * FROM listings WHERE variant_group = ANY($2::text[] || ARRAY(SELECT variant_group FROM shown))) AS siblings
+               WINDOW by_price AS (PARTITION BY variant_group, CASE WHEN variant_group IS NULL THEN sku END, currency, brand, category
+                                   ORDER BY amount, sku)),
+           told AS (
+               UPDATE listings SET (amount_below, amount_above) = (below, above) FROM placed
+               WHERE (listings.sku, listings.nth) = (placed.sku, placed.nth)
+                 AND (placed.amount_below, placed.amount_above) <> (below, above))
+           INSERT INTO listings
+           SELECT amount, below, above, nth, currency, sku, title_key, brand, category, variant_group, words
+           FROM placed WHERE amount_below IS NULL
+           RETURNING sku, nth, currency, brand, category, variant_group"#,
+        skus,
+        &column(removed, |listing| listing.variant_group.as_deref()) as _,
+    );
+    Ok(added.fetch_all(tx.conn()).await?)
 }
 
 async fn tally(tx: &mut Tx, removed: &[Listing], added: &[Listing]) -> Result<()> {

@@ -5,9 +5,10 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
-use sqlx::{Describe, Either, Error, Execute, Executor, PgPool, Postgres, Result, SqlStr};
+use sqlx::{Describe, Either, Error, Execute, Executor, Postgres, Result, SqlStr};
 
 use super::Db;
+use super::pool::Lease;
 
 /// A query in a form that can be sent again.
 #[derive(Clone)]
@@ -21,6 +22,13 @@ impl Repeatable {
     fn of<'q>(mut query: impl Execute<'q, Postgres>) -> Result<Self> {
         let arguments = query.take_arguments().map_err(Error::Encode)?;
         Ok(Self { arguments, persistent: query.persistent(), sql: query.sql() })
+    }
+
+    /// Reads all of the reply, so that a slow reader holds no connection.
+    async fn run(self, mut lease: Lease) -> Result<Vec<Either<PgQueryResult, PgRow>>> {
+        let replies = lease.fetch_many(self).try_collect().await?;
+        lease.release();
+        Ok(replies)
     }
 }
 
@@ -51,15 +59,12 @@ impl<'c> Executor<'c> for &'c Db {
         E: 'q + Execute<'q, Postgres>,
     {
         let query = Repeatable::of(query);
-        let started = async move {
+        let fetched = async move {
             let query = query?;
-            let start = |pool: &PgPool| {
-                let mut rest = pool.fetch_many(query.clone()).fuse();
-                async move { Ok(stream::iter(rest.try_next().await?.map(Ok)).chain(rest)) }
-            };
-            self.route(start).await
+            let replies = self.route(|lease| query.clone().run(lease)).await?;
+            Ok(stream::iter(replies).map(Ok))
         };
-        started.try_flatten_stream().boxed()
+        fetched.try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>>>
@@ -67,25 +72,21 @@ impl<'c> Executor<'c> for &'c Db {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        let query = Repeatable::of(query);
-        async move {
-            let query = query?;
-            self.route(|pool| pool.fetch_optional(query.clone())).await
-        }
-        .boxed()
+        let mut rows = self.fetch(query);
+        async move { rows.try_next().await }.boxed()
     }
 
     fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, Result<PgStatement>>
     where
         'c: 'e,
     {
-        self.pool().prepare_with(sql, parameters)
+        async move { self.pool().lease().await?.prepare_with(sql, parameters).await }.boxed()
     }
 
     fn describe<'e>(self, sql: SqlStr) -> BoxFuture<'e, Result<Describe<Postgres>>>
     where
         'c: 'e,
     {
-        self.pool().describe(sql)
+        async move { self.pool().lease().await?.describe(sql).await }.boxed()
     }
 }

@@ -4,12 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use futures_util::future::OptionFuture;
-use sqlx::PgPool;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
+use super::pool::{Lease, Pool};
 use super::replica::Replica;
-use super::{Db, Marker, Move, PoolLimits, Residence, Site, Standing, Step, pool, sql_state};
+use super::{Db, Marker, Move, PoolLimits, Residence, Site, Standing, Step, sql_state};
 use crate::{Error, Result};
 
 /// How soon an idle process learns of a move, and how often a replica's lag is measured.
@@ -19,22 +20,26 @@ const WATCH_EVERY: Duration = Duration::from_secs(1);
 pub(super) struct Place {
     pub site: Site,
     epoch: u32,
-    pub pool: PgPool,
+    pub pool: Pool,
     replica: Option<Replica>,
 }
 
 impl Place {
     pub(super) fn new(site: Site, epoch: u32, limits: PoolLimits) -> Arc<Self> {
-        let open = |login, seconds| pool::open(site.as_role(login, site.schema), limits, Duration::from_secs(seconds));
+        let open = |login, seconds| Pool::new(site.as_role(login, site.schema), limits, Duration::from_secs(seconds));
         let (pool, replica) = (open(&site.login, 3), site.replica.as_ref().map(|login| Replica::new(open(login, 1))));
         Arc::new(Self { site, epoch, pool, replica })
     }
 
+    async fn marker(&self) -> sqlx::Result<Marker> {
+        Marker::read(&mut *self.pool.lease().await?).await
+    }
+
     /// Whether the module has come here from `old`, asked over connections that are open already.
     async fn succeeds(&self, old: &Self) -> sqlx::Result<bool> {
-        let (before, mut marker) = tokio::try_join!(Marker::read(&old.pool), Marker::read(&self.pool))?;
+        let (before, mut marker) = tokio::try_join!(old.marker(), self.marker())?;
         if before.hands_over_to(&marker) {
-            marker = self.site.open_on(&mut *self.pool.acquire().await?).await?;
+            marker = self.site.open_on(&mut *self.pool.lease().await?).await?;
         }
         Ok(marker.standing == Standing::Home && marker.epoch == self.epoch && self.epoch > old.epoch)
     }
@@ -57,7 +62,7 @@ impl Db {
 
     /// Runs the first thing that a statement or transaction does. If that meets a closed copy or a
     /// failing replica it has done nothing, so it runs again in the right place.
-    pub(super) async fn route<T, F>(&self, attempt: impl Fn(&PgPool) -> F) -> sqlx::Result<T>
+    pub(super) async fn route<T, F>(&self, attempt: impl Fn(Lease) -> F) -> sqlx::Result<T>
     where
         F: Future<Output = sqlx::Result<T>>,
     {
@@ -66,14 +71,14 @@ impl Db {
             && let Some(replica) = &place.replica
             && let Some(pool) = replica.if_fresh()
         {
-            match attempt(pool).await {
+            match pool.lease().and_then(&attempt).await {
                 // What ran out of time there would only do so again.
                 Err(error) if sql_state(&error) != Some("57014") => replica.distrust(),
                 outcome => return outcome,
             }
         }
         loop {
-            match attempt(&place.pool).await {
+            match place.pool.lease().and_then(&attempt).await {
                 // No right to a table, or no such table any more.
                 Err(error) if matches!(sql_state(&error), Some("42501" | "42P01")) => {
                     let lost = |why| sqlx::Error::Io(io::Error::other(format!("{why:#}")));
@@ -108,7 +113,7 @@ impl Db {
 
     async fn find(&self, seen: &Place) -> anyhow::Result<Option<(Site, Marker)>> {
         let databases = &self.inner.databases;
-        if let Ok(marker) = Marker::read(&seen.pool).await
+        if let Ok(marker) = seen.marker().await
             && let Ok(found) = databases.trace(seen.site.clone(), marker).await
         {
             return Ok(Some(found));
@@ -139,11 +144,12 @@ impl Db {
 
     async fn look_around(&self) -> anyhow::Result<()> {
         let place = self.inner.place.load_full();
+        place.pool.close_unused();
         let moves = async {
             if self.inner.databases.names().len() == 1 {
                 return Ok(());
             }
-            match Marker::read(&place.pool).await {
+            match place.marker().await {
                 Ok(marker) if marker.standing == Standing::Home && marker.epoch == place.epoch => {
                     self.anticipate(&place, marker.moving).await
                 }
@@ -168,8 +174,8 @@ impl Db {
         };
         self.inner.expected.store(Some(Arc::clone(&expected)));
         let mut connections = Vec::new();
-        while expected.pool.size() < place.pool.size() {
-            connections.push(expected.pool.acquire().await?);
+        while expected.pool.opened() < place.pool.opened() {
+            connections.push(expected.pool.lease().await?);
         }
         Ok(())
     }
@@ -189,7 +195,7 @@ impl Db {
                 let tell = sqlx::query(TELL).bind(names.clone());
                 Box::pin(async move { tell.execute(connection).await.map(drop) })
             })
-            .connect_lazy_with(self.pool().connect_options().as_ref().clone());
+            .connect_lazy_with(self.pool().options().clone());
         let outdated = async move {
             tokio::select! { _ = moved.changed() => {}, () = renamed => {} }
         };

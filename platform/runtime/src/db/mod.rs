@@ -15,13 +15,14 @@ use std::sync::{Arc, Once};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 use serde::Serialize;
+use sqlx::Connection;
 use sqlx::postgres::PgDatabaseError;
-use sqlx::{Connection, PgPool};
 use tokio::sync::{Mutex, watch};
 
 pub use self::databases::Databases;
 use self::following::Place;
 pub use self::marker::{Marker, Move, Residence, Standing, Step};
+use self::pool::Pool;
 pub use self::pool::PoolLimits;
 pub use self::setup::{Drift, MOVE_LOCK, migrate};
 pub use self::site::Site;
@@ -70,11 +71,8 @@ impl Db {
 
     pub async fn begin(&self) -> Result<Tx> {
         // At the gate a mover holds new transactions and waits for open ones. It costs no round trip.
-        let begin = |pool: &PgPool| {
-            let pool = pool.clone();
-            async move { pool.begin_with("BEGIN; LOCK _gate IN ACCESS SHARE MODE").await }
-        };
-        Ok(Tx::new(self.route(begin).await?, self.clone()))
+        let lease = self.route(|lease| lease.begin("BEGIN; LOCK _gate IN ACCESS SHARE MODE")).await?;
+        Ok(Tx::new(lease, self.clone()))
     }
 
     /// For heavy reads that may be up to 3 s behind. They go to the database's read replica if it
@@ -85,27 +83,23 @@ impl Db {
 
     /// A pool that is all in use counts as well: one busy module must not make the whole process unready.
     pub async fn ping(&self) -> Result<()> {
-        let pool = self.pool();
-        if pool.num_idle() > 0 || pool.size() < pool.options().get_max_connections() {
-            pool.acquire().await?.ping().await?;
+        let (in_use, most) = self.pool_usage();
+        if in_use < most {
+            self.pool().lease().await?.ping().await?;
         }
         Ok(())
     }
 
     /// How many connections are in use, and how many may be.
-    pub fn pool_usage(&self) -> (u32, u32) {
-        let pool = self.pool();
-        (
-            pool.size().saturating_sub(pool.num_idle().try_into().unwrap_or(u32::MAX)),
-            pool.options().get_max_connections(),
-        )
+    pub fn pool_usage(&self) -> (usize, usize) {
+        self.pool().usage()
     }
 
     pub fn schema(&self) -> &'static str {
         self.inner.schema
     }
 
-    pub(crate) fn pool(&self) -> PgPool {
+    fn pool(&self) -> Pool {
         self.inner.place.load().pool.clone()
     }
 
@@ -130,7 +124,9 @@ pub fn column<'a, R: 'a, T>(rows: impl IntoIterator<Item = &'a R>, field: impl F
     rows.into_iter().map(field).collect()
 }
 
-/// A value for a `json` column. It is bound as text, which spares Postgres building a `jsonb` first.
+/// A value as JSON. Bind it as text, which spares Postgres building a `jsonb` first.
 pub fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("stored values are plain data")
+    let mut text = Vec::with_capacity(512);
+    serde_json::to_writer(&mut text, value).expect("stored values are plain data");
+    String::from_utf8(text).expect("JSON is UTF-8")
 }

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::PgPool;
 use tokio::time::Instant;
+
+use super::Pool;
 
 /// A read from the replica sees all that was committed this long before.
 const LONGEST_LAG: Duration = Duration::from_secs(3);
 
 pub(super) struct Replica {
-    pool: PgPool,
+    pool: Pool,
     /// It has replayed all that the primary had at this moment.
     has: Mutex<Option<Instant>>,
     /// A later moment and the primary's position then, which it has yet to be seen to reach.
@@ -18,11 +19,11 @@ pub(super) struct Replica {
 }
 
 impl Replica {
-    pub(super) fn new(pool: PgPool) -> Self {
+    pub(super) fn new(pool: Pool) -> Self {
         Self { pool, has: Mutex::default(), owes: Mutex::default() }
     }
 
-    pub(super) fn if_fresh(&self) -> Option<&PgPool> {
+    pub(super) fn if_fresh(&self) -> Option<&Pool> {
         self.has.lock().is_some_and(|moment| moment.elapsed() < LONGEST_LAG).then_some(&self.pool)
     }
 
@@ -32,17 +33,18 @@ impl Replica {
     }
 
     /// Positions are compared, not times: an idle primary makes a replica's last commit look old.
-    pub(super) async fn measure(&self, primary: &PgPool) -> sqlx::Result<()> {
+    pub(super) async fn measure(&self, primary: &Pool) -> sqlx::Result<()> {
         let owes = self.owes.lock().clone();
         if let Some((moment, position)) = owes {
             let reached = "SELECT pg_is_in_recovery() AND pg_last_wal_replay_lsn() >= $1::pg_lsn";
-            if !sqlx::query_scalar::<_, bool>(reached).bind(position).fetch_one(&self.pool).await? {
+            if !sqlx::query_scalar::<_, bool>(reached).bind(position).fetch_one(&mut *self.pool.lease().await?).await? {
                 return Ok(());
             }
             *self.has.lock() = Some(moment);
         }
         let moment = Instant::now();
-        let position = sqlx::query_scalar("SELECT pg_current_wal_flush_lsn()::text").fetch_one(primary).await?;
+        let position = sqlx::query_scalar("SELECT pg_current_wal_flush_lsn()::text");
+        let position = position.fetch_one(&mut *primary.lease().await?).await?;
         *self.owes.lock() = Some((moment, position));
         Ok(())
     }

@@ -1,7 +1,8 @@
 use serde::Serialize;
-use sqlx::{PgConnection, Postgres, Transaction};
+use sqlx::PgConnection;
 
 use super::Db;
+use super::pool::Lease;
 use crate::events::{Change, Entity, EventType, Keyed, Outbox};
 use crate::{Result, Trace};
 
@@ -9,7 +10,7 @@ use crate::{Result, Trace};
 ///
 /// Never hold one across a call to another module or to the outside.
 pub struct Tx {
-    transaction: Transaction<'static, Postgres>,
+    lease: Lease,
     db: Db,
     outbox: Outbox,
     after_commit: Vec<Box<dyn FnOnce() + Send>>,
@@ -21,12 +22,12 @@ pub(crate) struct Savepoint {
 }
 
 impl Tx {
-    pub(super) fn new(transaction: Transaction<'static, Postgres>, db: Db) -> Self {
-        Self { transaction, db, outbox: Outbox::default(), after_commit: Vec::new() }
+    pub(super) fn new(lease: Lease, db: Db) -> Self {
+        Self { lease, db, outbox: Outbox::default(), after_commit: Vec::new() }
     }
 
     pub fn conn(&mut self) -> &mut PgConnection {
-        &mut self.transaction
+        &mut self.lease
     }
 
     pub fn publish<T: Keyed + Serialize>(&mut self, cause: Trace, kind: EventType<T>, data: &T) {
@@ -59,8 +60,8 @@ impl Tx {
 
     /// For a report that reads whole tables: the planner gets all of its means back, and ten minutes.
     pub async fn allow_whole_tables(&mut self) -> Result<()> {
-        const SETTINGS: &str =
-            "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;
+        const SETTINGS: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
+                                SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;
                                 SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL statement_timeout = '10min'";
         sqlx::raw_sql(SETTINGS).execute(self.conn()).await?;
         Ok(())
@@ -91,14 +92,11 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        let published = self.outbox.flush(&mut self.transaction).await?;
-        if published.is_empty() {
-            // After an ignored error COMMIT rolls back and reports success, whereas any other statement
-            // fails. CHAIN leaves an empty transaction for the driver, which believes that one is open, to end.
-            sqlx::raw_sql("SELECT; COMMIT AND CHAIN").execute(&mut *self.transaction).await?;
-        } else {
-            self.transaction.commit().await?;
-        }
+        let published = self.outbox.flush(&mut self.lease).await?;
+        // After an ignored error COMMIT rolls back and reports success, whereas any other statement fails.
+        let commit = if published.is_empty() { "SELECT; COMMIT" } else { "COMMIT" };
+        sqlx::raw_sql(commit).execute(&mut *self.lease).await?;
+        self.lease.release();
         self.db.wake().published(published);
         self.after_commit.into_iter().for_each(|then| then());
         Ok(())

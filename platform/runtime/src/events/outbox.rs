@@ -9,6 +9,8 @@ use crate::{Result, Trace};
 /// An entry is read whole, so its size bounds a reader's memory.
 pub(super) const ENTRY_EVENTS: i32 = 1_000;
 const ENTRY_BYTES: usize = 1 << 20;
+/// Enough for most events, so that an entry grows in few steps.
+const ROOM: usize = 8 << 10;
 
 /// An event within an entry of the log. Its id, time and position follow from the entry's.
 #[derive(Serialize, Deserialize)]
@@ -47,6 +49,7 @@ impl Outbox {
             self.entries.push(Entry::default());
         }
         let entry = self.entries.last_mut().expect("there is an entry with room");
+        entry.events.reserve(ROOM);
         entry.events.push(if entry.count == 0 { b'[' } else { b',' });
         let event = Stored { kind, version, subject, trace, data };
         serde_json::to_writer(&mut entry.events, &event).expect("events are plain data");

@@ -25,7 +25,7 @@ use crate::db::Db;
 use crate::error::catching;
 use crate::events::{self, EventInfo, Subscription};
 use crate::http::finish_router;
-use crate::{Error, Result};
+use crate::{Error, Result, Trace};
 
 /// What a module has declared.
 #[derive(Default)]
@@ -138,7 +138,7 @@ impl Instance {
     }
 
     fn spawn(&self, workers: &[Worker]) -> JoinSet<()> {
-        workers.iter().map(|worker| worker.clone().supervise(self.db.schema())).collect()
+        workers.iter().map(|worker| Trace::start().scope(worker.clone().supervise(self.db.schema()))).collect()
     }
 }
 

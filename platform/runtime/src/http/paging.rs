@@ -11,6 +11,9 @@ use super::Query;
 use crate::db::json;
 use crate::{Error, Result};
 
+/// A page of items that can each be large ends once it holds this much.
+pub const PAGE_BYTES: i64 = 8 << 20;
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {
     pub items: Vec<T>,
@@ -41,8 +44,13 @@ impl<K: Serialize> Paging<K> {
         i64::from(self.limit) + 1
     }
 
-    pub fn list<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> List<T> {
-        let more = items.len() > self.limit.into();
+    pub fn list<T>(&self, items: Vec<T>, key: impl Fn(&T) -> K) -> List<T> {
+        self.cut_list(items, false, key)
+    }
+
+    /// For items that may have been cut short at [`PAGE_BYTES`], so that there are more however few they are.
+    pub fn cut_list<T>(&self, mut items: Vec<T>, is_cut: bool, key: impl Fn(&T) -> K) -> List<T> {
+        let more = is_cut || items.len() > self.limit.into();
         items.truncate(self.limit.into());
         let next_cursor = items.last().filter(|_| more).map(|last| hex::encode(json(&key(last))));
         List { items, next_cursor }

@@ -10,6 +10,8 @@ mod progress;
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -84,6 +86,7 @@ pub struct Sagas<S: Saga> {
     running: Mutex<HashSet<Revision>>,
     /// Since when there have been more sagas due than could be taken on.
     behind_since: Mutex<Option<Instant>>,
+    has_counted: AtomicBool,
     due: Notify,
     load: Arc<Load>,
     tasks: TaskTracker,
@@ -91,8 +94,16 @@ pub struct Sagas<S: Saga> {
 
 impl<S: Saga> Sagas<S> {
     pub fn new(saga: S, wiring: &mut Wiring) -> Arc<Self> {
-        let (running, behind_since, due) = Default::default();
-        let sagas = Arc::new(Self { saga, running, behind_since, due, load: wiring.load(), tasks: wiring.tasks() });
+        let (running, behind_since, has_counted, due) = Default::default();
+        let sagas = Arc::new(Self {
+            saga,
+            running,
+            behind_since,
+            has_counted,
+            due,
+            load: wiring.load(),
+            tasks: wiring.tasks(),
+        });
         let (sweeper, counter) = (Arc::clone(&sagas), Arc::clone(&sagas));
         wiring.works(S::NAME, move || Arc::clone(&sweeper).sweep());
         wiring.every("saga census", COUNT_EVERY, move || Arc::clone(&counter).count());
@@ -148,6 +159,7 @@ impl<S: Saga> Sagas<S> {
     }
 
     async fn count(self: Arc<Self>) -> Result<()> {
+        self.has_counted.store(true, Relaxed);
         let Census { oldest, stuck } = self.saga.census().await?;
         let age = oldest.and_then(|since| (now() - since).to_std().ok()).unwrap_or_default();
         metrics::gauge!("banyan_saga_oldest_seconds", "saga" => S::NAME).set(age);
@@ -161,6 +173,17 @@ impl<S: Saga> Sagas<S> {
             let cohort: Vec<_> = subjects.extract_if(.., |subject| step_of(subject) == Some(step)).collect();
             let running = Running { sagas: Arc::clone(self), revisions: cohort.iter().map(S::revision).collect() };
             self.tasks.spawn(running.take_step(step, cohort));
+        }
+    }
+}
+
+/// Once its module has left this process, the process has nothing to alert about.
+impl<S: Saga> Drop for Sagas<S> {
+    fn drop(&mut self) {
+        if self.has_counted.load(Relaxed) {
+            for gauge in ["banyan_saga_backlog_seconds", "banyan_saga_oldest_seconds", "banyan_sagas_stuck"] {
+                metrics::gauge!(gauge, "saga" => S::NAME).set(0);
+            }
         }
     }
 }
@@ -193,8 +216,8 @@ impl<S: Saga> Running<S> {
 
 fn alert<S: Saga>(subject: &S::Subject) {
     if let Some(Progress { step, failures: ALERT_AFTER, last_error: Some(error), .. }) = S::progress(subject) {
-        let ((id, _), trace_id) = (S::revision(subject), S::cause(subject).id_in_hex());
-        tracing::error!(saga = S::NAME, %id, %step, %error, trace_id, "a saga step keeps failing");
+        let (id, _) = S::revision(subject);
+        S::cause(subject).log(|| tracing::error!(saga = S::NAME, %id, %step, %error, "a saga step keeps failing"));
         metrics::counter!("banyan_saga_alerts_total", "saga" => S::NAME, "step" => step.to_string()).increment(1);
     }
 }
