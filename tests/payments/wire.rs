@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use banyan_testkit::{Client, eventually, free_port};
+use banyan_testkit::{Client, eventually, free_port, installed};
 use serde_json::{Value, json};
 use tokio::process::Command;
 
@@ -13,11 +13,7 @@ const WRAPPER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/payments/se
 
 #[tokio::test]
 async fn localstripe_understands_the_adapter_and_the_adapter_it() {
-    let probe = Command::new("python3").args(["-c", "import localstripe"]).output().await;
-    if !probe.is_ok_and(|probe| probe.status.success()) {
-        assert!(std::env::var_os("CI").is_none(), "python3 cannot import localstripe");
-        return eprintln!("skipped: python3 cannot import localstripe; `pip install localstripe`");
-    }
+    let Some(_) = installed("localstripe") else { return };
     let port = free_port().to_string();
     let _process =
         Command::new("python3").args([WRAPPER, &port]).stdin(Stdio::null()).kill_on_drop(true).spawn().unwrap();

@@ -10,8 +10,8 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use futures_util::stream;
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
-use tokio::task::JoinHandle;
+
+use crate::Stub;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -27,9 +27,8 @@ pub enum Fault {
 
 /// Passes requests on to one service, except as it is told.
 pub struct Interposer {
-    url: String,
+    server: Stub,
     line: Arc<Line>,
-    task: JoinHandle<io::Result<()>>,
 }
 
 struct Line {
@@ -47,16 +46,14 @@ struct Plan {
 
 impl Interposer {
     pub async fn before(target: &str) -> Self {
-        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", socket.local_addr().unwrap());
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let line = Arc::new(Line { target: target.to_owned(), http, plan: Mutex::default(), held: Mutex::default() });
         let routes = Router::new().fallback(relay).with_state(Arc::clone(&line));
-        Self { url, line, task: tokio::spawn(axum::serve(socket, routes).into_future()) }
+        Self { server: Stub::serving(routes).await, line }
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     /// Spoils the next call of an operation, such as `payments/charge`.
@@ -89,12 +86,6 @@ impl Interposer {
             assert_eq!(self.line.send(head, body).await.unwrap().status(), 200);
         }
         held.len()
-    }
-}
-
-impl Drop for Interposer {
-    fn drop(&mut self) {
-        self.task.abort();
     }
 }
 

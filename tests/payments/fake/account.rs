@@ -17,6 +17,8 @@ pub(super) struct Account {
     pub events: Vec<Value>,
     /// Refunds stay pending until the test says how they end.
     pub slow_refunds: bool,
+    /// It refuses to list refunds.
+    pub hides_refunds: bool,
 }
 
 pub(super) fn error(status: u16, code: &str, message: &str) -> Reply {
@@ -38,6 +40,7 @@ impl Account {
             ("POST", ["refunds"]) => {
                 self.refund(named["payment_intent"], named["amount"].parse().unwrap(), metadata(&named))
             }
+            ("GET", ["refunds"]) if self.hides_refunds => error(404, "resource_missing", "No such PaymentIntent"),
             ("GET", ["refunds"]) => page(&self.refunds, &named, |it| it["payment_intent"] == named["payment_intent"]),
             ("GET", ["events"]) => page(&self.events, &named, |it| {
                 it["created"].as_i64() >= named["created[gte]"].parse().ok()

@@ -10,13 +10,11 @@ use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use banyan_testkit::{eventually, id_of};
+use banyan_testkit::{Stub, eventually, id_of};
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 
 use self::account::{Account, Fields, Reply, error};
 use super::SECRET_KEY;
@@ -45,22 +43,19 @@ struct World {
 }
 
 pub(super) struct Stripe {
-    url: String,
     world: Arc<Mutex<World>>,
-    _server: AbortOnDropHandle<()>,
+    server: Stub,
 }
 
 impl Stripe {
     pub(super) async fn start() -> Self {
-        let (listener, world) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::default());
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        let world = Arc::default();
         let routes = axum::Router::new().fallback(serve).with_state(Arc::clone(&world));
-        let server = tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
-        Self { url, world, _server: AbortOnDropHandle::new(server) }
+        Self { world, server: Stub::serving(routes).await }
     }
 
     pub(super) fn url(&self) -> &str {
-        &self.url
+        &self.server.url
     }
 
     pub(super) fn spoil(&self, path_end: &'static str, fault: Fault) {
@@ -82,6 +77,10 @@ impl Stripe {
 
     pub(super) fn slow_refunds(&self, are_slow: bool) {
         self.world.lock().account.slow_refunds = are_slow;
+    }
+
+    pub(super) fn hide_refunds(&self, are_hidden: bool) {
+        self.world.lock().account.hides_refunds = are_hidden;
     }
 
     /// Every PaymentIntent that was made for an order.
