@@ -30,6 +30,16 @@ async fn migrating_is_a_step_of_its_own_and_a_process_starts_on_a_schema_that_is
 }
 
 #[tokio::test]
+async fn no_schema_is_made_while_a_database_that_may_hold_it_does_not_answer() {
+    let shop = server().await;
+    let mut missing = url::Url::parse(&shop.database().url).unwrap();
+    missing.set_path("missing");
+    let shop = shop.with(json!({"databases": {"billing": missing}}));
+    assert_fails(&shop, "migrate --only payments", &["databases.billing: cannot tell if it holds payments"]).await;
+    assert_eq!(shop.database().number("SELECT count(*) FROM pg_namespace WHERE nspname = 'payments'").await, 0);
+}
+
+#[tokio::test]
 async fn a_commit_after_an_ignored_error_fails() {
     let database = Database::new().await;
     let diary = db("diary", &databases(&[("main", &database.url)]));

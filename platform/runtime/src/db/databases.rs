@@ -80,30 +80,37 @@ impl Databases {
 
     /// Where a module lives, or `None` if it has no schema yet. Every database is asked, and the
     /// highest epoch is believed, so one that is down or restored from before a move misleads nobody.
+    /// It is `None` only if all have answered, since a schema made anew would hide the real one for good.
     pub async fn locate(&self, schema: &'static str) -> anyhow::Result<Option<(Site, Marker)>> {
         let sites = self.names().into_iter().filter_map(|name| self.site(&name, schema).ok());
         let mut asked: FuturesUnordered<_> = sites.map(|site| async move { (site.marker().await, site) }).collect();
         let (mut found, mut deadline) = (Vec::new(), Instant::now() + PATIENCE);
-        let mut main = self.site(MAIN, schema).and_then(|_| Err(anyhow!("databases.{MAIN}: does not answer")));
+        let mut silent: BTreeMap<_, _> = self.names().into_iter().map(|name| (name, anyhow!("no answer"))).collect();
         while let Ok(Some((answer, site))) = timeout_at(deadline, asked.next()).await {
-            if let Ok(Some(marker)) = &answer {
-                if marker.standing == Standing::Home {
-                    deadline = deadline.min(Instant::now() + GRACE);
+            match answer {
+                Ok(marker) => {
+                    silent.remove(&site.database);
+                    if marker.as_ref().is_some_and(|marker| marker.standing == Standing::Home) {
+                        deadline = deadline.min(Instant::now() + GRACE);
+                    }
+                    found.extend(marker.map(|marker| (site, marker)));
                 }
-                found.push((site.clone(), marker.clone()));
-            }
-            if site.database == MAIN {
-                main = answer;
+                Err(error) => _ = silent.insert(site.database, error),
             }
         }
-        if let Ok(Some(main)) = &main {
+        if let Some((_, main)) = found.iter().find(|(site, _)| site.database == MAIN).cloned() {
             found.retain(|(_, marker)| marker.lineage == main.lineage);
         }
         // Two names for one database tie, and must be settled the same way every time.
         match found.into_iter().max_by_key(|(site, it)| (it.authority(), site.database == MAIN, site.database.clone()))
         {
             Some((site, marker)) => self.trace(site, marker).await.map(Some),
-            None => main.map(|_| None),
+            None => match silent.pop_first() {
+                Some((name, error)) => {
+                    Err(error.context(format!("databases.{name}: cannot tell if it holds {schema}")))
+                }
+                None => self.site(MAIN, schema).map(|_| None),
+            },
         }
     }
 
