@@ -1,4 +1,5 @@
 use banyan_mover::Mover;
+use banyan_testkit::eventually;
 use serde_json::json;
 
 use super::{assert_fails, assert_no_replication, databases, shop_and_other, succeeds};
@@ -7,6 +8,10 @@ use crate::boundaries::modest_login;
 #[tokio::test]
 async fn a_move_that_cannot_work_is_refused_with_each_fix_and_changes_nothing() {
     let (shop, other) = shop_and_other().await;
+    for setting in ["logging_collector = on", "log_statement = 'all'"] {
+        other.sql(&format!("ALTER SYSTEM SET {setting}")).await;
+    }
+    other.cluster().crash().and_then(|()| other.cluster().restart()).unwrap();
     let (main, command) = (shop.database(), "data move payments --to other");
     assert!(succeeds(&shop, &format!("{command} --dry-run")).await.contains("can move from main to other"));
     assert!(succeeds(&shop, "data move payments --to main").await.contains("payments is in main"));
@@ -34,6 +39,9 @@ async fn a_move_that_cannot_work_is_refused_with_each_fix_and_changes_nothing() 
         "cannot replicate from main",
     ];
     assert_fails(&operator, &format!("data move payments --to new --source-url {wrong}"), &fixes).await;
+    let log = async || other.sql("SELECT pg_read_file(pg_current_logfile())").await.concat();
+    eventually("the failure is logged", async || log().await.contains("could not connect to the publisher")).await;
+    assert!(!log().await.contains(wrong.password().unwrap()), "the source's password is in the target's log");
 
     tokio::join!(assert_no_replication(main), assert_no_replication(&other));
     assert_eq!(main.sql("SELECT marker -> 'moving' FROM payments._residence").await, ["null"]);

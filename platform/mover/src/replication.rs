@@ -35,12 +35,20 @@ pub(crate) fn address(site: &Site) -> String {
     url.into()
 }
 
+/// Keeps what follows out of the server's log, as `CREATE SUBSCRIPTION` holds the source's password.
+async fn stop_logging_statements(target: &mut End) -> Result<()> {
+    let settings = "SET log_min_error_statement = panic; SET log_statement = none; SET log_transaction_sample_rate = 0;
+                    SET log_min_duration_statement = -1; SET log_min_duration_sample = -1";
+    target.run(settings).await
+}
+
 /// Has the target's server connect to the source, and leaves nothing behind.
 pub(crate) async fn try_connecting(target: &mut End, origin: &str) -> Result<()> {
     let (name, origin) = (name(target), literal(origin));
     let options = "create_slot = false, slot_name = NONE, enabled = false, copy_data = false";
     let create =
         format!("BEGIN; CREATE SUBSCRIPTION {name}_trial CONNECTION {origin} PUBLICATION {name} WITH ({options})");
+    stop_logging_statements(target).await?;
     let tried = target.run(create).await;
     target.run("ROLLBACK").await.and(tried)
 }
@@ -55,6 +63,7 @@ pub(crate) async fn start(source: &mut End, target: &mut End, moving: &Move, ori
     let as_owner = if target.connection.server_version_num() >= Some(160_000) { ", run_as_owner = true" } else { "" };
     let options =
         format!("create_slot = false, slot_name = {slot}, enabled = false, disable_on_error = true{as_owner}");
+    stop_logging_statements(target).await?;
     target.run(format!("CREATE SUBSCRIPTION {name} CONNECTION {origin} PUBLICATION {name} WITH ({options})")).await?;
     // Each table is copied through a slot that Postgres names after the subscription. The source must
     // know those names to be tidied without the target.
