@@ -83,7 +83,7 @@ impl Dependency {
     pub fn new(name: impl Into<String>, concurrency: usize) -> Self {
         let (breaker, budget, latency) = Default::default();
         let dependency = Self { name: name.into(), bulkhead: Semaphore::new(concurrency), breaker, budget, latency };
-        dependency.show(Circuit::Closed);
+        dependency.open_breakers().increment(0);
         dependency
     }
 
@@ -164,13 +164,13 @@ impl Dependency {
         let change = self.breaker.lock().record(failed, Instant::now());
         if let Some(circuit) = change {
             tracing::warn!(dependency = self.name, %circuit, "a circuit breaker has changed");
-            self.show(circuit);
+            self.open_breakers().increment(if circuit == Circuit::Closed { -1 } else { 1 });
         }
     }
 
-    fn show(&self, circuit: Circuit) {
+    /// It is counted and never set, because others may have this name: describing a module builds it again.
+    fn open_breakers(&self) -> metrics::Gauge {
         metrics::gauge!("banyan_breaker_open", "dependency" => self.name.clone())
-            .set(u8::from(circuit != Circuit::Closed));
     }
 
     fn refuse(&self, why: &str) -> Error {
@@ -182,7 +182,9 @@ impl Dependency {
 /// A dependency that is no longer used must not be left looking broken.
 impl Drop for Dependency {
     fn drop(&mut self) {
-        self.show(Circuit::Closed);
+        if self.circuit() != Circuit::Closed {
+            self.open_breakers().decrement(1);
+        }
     }
 }
 
