@@ -1,12 +1,11 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use banyan_payments_api::{NotRefunded, Payment};
 use banyan_platform::db::Db;
-use banyan_platform::http::{Caller, IdempotencyKey, Json, List, Paging, Path, Query};
+use banyan_platform::http::{Caller, IdempotencyKey, Json, List, Paging, Path, Query, RawBody};
 use banyan_platform::{Error, Result, Time, Trace, now};
 use banyan_types::{Money, OrderId};
 use serde::Deserialize;
@@ -129,7 +128,7 @@ async fn stripe_webhook(
     State(news): State<Option<Arc<News>>>,
     trace: Trace,
     headers: HeaderMap,
-    body: Bytes,
+    RawBody(body): RawBody,
 ) -> Result<StatusCode> {
     let news = news.ok_or_else(|| Error::not_found("webhook: payments.gateway is not `stripe`"))?;
     let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok());

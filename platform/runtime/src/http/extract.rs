@@ -15,10 +15,29 @@ use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 
 use crate::{Error, Result, Trace};
 
-/// The largest JSON body of a public route.
+/// The largest body of a public route.
 pub const BODY_LIMIT: usize = 8 << 20;
 /// How long a client has to send it.
 const BODY_TIME: Duration = Duration::from_secs(20);
+
+/// A whole body, as it was sent, within those limits.
+pub struct RawBody(pub Bytes);
+
+impl<S: Send + Sync> FromRequest<S> for RawBody {
+    type Rejection = Error;
+
+    async fn from_request(mut request: Request, state: &S) -> Result<Self> {
+        axum::extract::DefaultBodyLimit::max(BODY_LIMIT).apply(&mut request);
+        let body = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, state)).await;
+        let body = body.map_err(|_| Error::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?;
+        body.map(Self).map_err(|rejection| match rejection.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Error::new(status, format!("the body is over {BODY_LIMIT} bytes"))
+            }
+            status => Error::new(status, rejection.body_text()),
+        })
+    }
+}
 
 /// A JSON body. An unknown field is refused, since it is most likely a slip that would lose what
 /// the caller meant. No body at all reads as `{}`.
@@ -27,16 +46,8 @@ pub struct Json<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
     type Rejection = Error;
 
-    async fn from_request(mut request: Request, state: &S) -> Result<Self> {
-        axum::extract::DefaultBodyLimit::max(BODY_LIMIT).apply(&mut request);
-        let body = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, state)).await;
-        let body = body.map_err(|_| Error::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?;
-        let body = body.map_err(|rejection| match rejection.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Error::new(status, format!("the body is over {BODY_LIMIT} bytes"))
-            }
-            status => Error::new(status, rejection.body_text()),
-        })?;
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let RawBody(body) = RawBody::from_request(request, state).await?;
         parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
     }
 }
@@ -145,6 +156,13 @@ mod tests {
     struct Body {
         #[expect(dead_code, reason = "only parsed")]
         prices: Vec<Money>,
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_that_stalls_is_given_up() {
+        let stalled = axum::body::Body::from_stream(futures_util::stream::pending::<std::io::Result<Bytes>>());
+        let refusal = RawBody::from_request(Request::new(stalled), &()).await.err();
+        assert_eq!(refusal.map(|error| error.status()), Some(StatusCode::REQUEST_TIMEOUT));
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub use self::access::Access;
 pub use self::auth::{Authenticator, Caller, ClientAddress, CustomerKeys, CustomerTokens, Staff, guest_token};
 pub use self::conditional::{IfMatch, Versioned};
 pub(crate) use self::extract::parse as parse_json;
-pub use self::extract::{BODY_LIMIT, Json, Path, Query, header_parameter};
+pub use self::extract::{BODY_LIMIT, Json, Path, Query, RawBody, header_parameter};
 pub use self::idempotency::{IdempotencyKey, digest};
 pub use self::paging::{List, Paging};
 pub use self::prefer::Wait;
