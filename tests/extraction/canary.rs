@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::StatusCode;
-use banyan_testkit::{Server, customer_token, eventually};
+use axum::routing::post;
+use banyan_testkit::{SERVICE_TOKEN, Server, Stub, customer_token, eventually};
 use serde_json::{Value, json};
 
-use super::{route, stand_in, status_of};
+use super::{route, status_of};
 use crate::shop;
 
 /// Which of forty customers are answered by the candidate.
@@ -73,8 +74,9 @@ async fn a_write_that_fails_there_is_not_repeated_here_and_slowness_returns_traf
         tokio::time::sleep(Duration::from_millis(30)).await;
         if method == "PUT" { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::NO_CONTENT }
     };
-    let (url, _service) = stand_in(Router::new().fallback(slowly_fail)).await;
-    route(&mut shop, "catalog", json!({"mode": "canary", "url": url, "percent": 100, "max_latency_ms": 10})).await;
+    let service = Stub::serving(Router::new().fallback(slowly_fail)).await;
+    route(&mut shop, "catalog", json!({"mode": "canary", "url": service.url, "percent": 100, "max_latency_ms": 10}))
+        .await;
     let path = "/v1/catalog/products/A";
     assert_eq!(shop.put(path, json!({"title": "Mug", "prices": []})).await.status, 500);
     for _ in 0..5 {
@@ -82,4 +84,17 @@ async fn a_write_that_fails_there_is_not_repeated_here_and_slowness_returns_traf
     }
     assert_eq!(canary(&shop, "catalog").await["returned"], "5 of its last 6 calls took over 10 ms");
     shop.get(path).await.expect(404);
+}
+
+#[tokio::test]
+async fn a_candidate_that_hangs_holds_up_no_call_from_another_process() {
+    let (mut shop, offers) = (shop().await, "/internal/catalog/offers");
+    let service = Stub::serving(Router::new().route(offers, post(std::future::pending::<()>))).await;
+    let settings = json!({"mode": "canary", "url": service.url, "percent": 100, "max_latency_ms": 10});
+    route(&mut shop, "catalog", settings).await;
+    for _ in 0..5 {
+        let reply = shop.post(offers, json!([])).token(SERVICE_TOKEN).header("banyan-deadline", "3600000").await;
+        assert_eq!((reply.status, reply.header("banyan-route")), (200, "local"));
+    }
+    assert_eq!(canary(&shop, "catalog").await["returned"], "5 of its last 5 calls failed, which is over 5%");
 }

@@ -1,6 +1,6 @@
 //! Every module goes the whole way out and back, under traffic through two replicas.
 
-use banyan_testkit::{Server, Traffic, eventually};
+use banyan_testkit::{Server, Stub, Traffic, eventually};
 use serde_json::json;
 
 use super::{route, status, status_of};
@@ -79,11 +79,11 @@ async fn a_module_that_has_left_holds_no_connection_and_goes_on_from_its_cursor_
     let modules: Vec<_> = modules.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect();
 
     // No service is there, so any connection that is left is the monolith's.
-    let (nowhere, _service) = super::stand_in(axum::Router::new()).await;
+    let nowhere = Stub::serving(axum::Router::new()).await;
     let leaving: Vec<_> = modules.into_iter().filter(|module| *module != "warehouse").collect();
     for module in &leaving {
         assert!(connections(&shop, module).await > 0, "{module}");
-        shop.configure(json!({"modules": {*module: {"mode": "remote", "url": nowhere}}}));
+        shop.configure(json!({"modules": {*module: {"mode": "remote", "url": nowhere.url}}}));
     }
     for module in &leaving {
         eventually(&format!("{module} has closed its pool"), async || connections(&shop, module).await == 0).await;

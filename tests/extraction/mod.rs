@@ -2,15 +2,13 @@
 
 mod canary;
 mod journey;
+mod leaving;
 mod reload;
 mod shadow;
 mod walkthroughs;
 
-use axum::Router;
 use banyan_testkit::{Client, Server, eventually};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio_util::task::AbortOnDropHandle;
 
 async fn status(shop: &Client) -> Value {
     shop.get("/v1/system/status").await.expect(200)
@@ -30,11 +28,4 @@ async fn route(shop: &mut Server, module: &str, settings: Value) {
         config["applied_at"] != before
     })
     .await;
-}
-
-/// A service that a test plays itself. It runs for as long as it is held.
-async fn stand_in(router: Router) -> (String, AbortOnDropHandle<std::io::Result<()>>) {
-    let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", socket.local_addr().unwrap());
-    (url, AbortOnDropHandle::new(tokio::spawn(axum::serve(socket, router).into_future())))
 }

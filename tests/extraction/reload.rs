@@ -4,10 +4,10 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use axum::Router;
-use banyan_testkit::{Server, eventually};
+use banyan_testkit::{Database, Server, Stub, eventually};
 use serde_json::json;
 
-use super::{route, stand_in, status, status_of};
+use super::{route, status, status_of};
 use crate::shop;
 
 async fn routed(shop: &Server, path: &str) -> String {
@@ -24,7 +24,8 @@ async fn metric(shop: &Server, line: &str) -> bool {
 
 #[tokio::test]
 async fn a_change_applies_however_it_is_made_and_a_bad_one_changes_nothing() {
-    let (shop, (url, _service)) = (shop().await, stand_in(Router::new()).await);
+    let (shop, service) = (shop().await, Stub::serving(Router::new()).await);
+    let url = &service.url;
     let (folder, file) = (shop.folder(), shop.folder().join("banyan.toml"));
     let home = fs::read_to_string(&file).unwrap();
     let away = format!("{home}\n[modules.payments]\nmode = \"remote\"\nurl = \"{url}\"\n");
@@ -80,13 +81,22 @@ async fn a_service_reloads_its_limits_and_says_what_needs_a_restart() {
     assert_eq!(routed(&service, "/v1/catalog/products").await, "local");
     service.get("/v1/system/status").anonymous().await.expect(429);
     shop.get("/v1/system/status").anonymous().await.expect(401);
+
+    let elsewhere = Database::new().await;
+    service.configure(json!({"databases": {"further": elsewhere.url}}));
+    let is_listed = async || status(&service).await["config"]["needs_restart"][0] == "databases.further";
+    eventually("a name that was added live keeps its URL", is_listed).await;
 }
 
 #[tokio::test]
 async fn one_route_goes_ahead_of_its_module() {
-    let (mut shop, (url, _service)) = (shop().await, stand_in(Router::new()).await);
-    route(&mut shop, "catalog", json!({"mode": "remote", "url": url, "routes": ["GET /v1/catalog/products/{sku}"]}))
-        .await;
+    let (mut shop, service) = (shop().await, Stub::serving(Router::new()).await);
+    route(
+        &mut shop,
+        "catalog",
+        json!({"mode": "remote", "url": service.url, "routes": ["GET /v1/catalog/products/{sku}"]}),
+    )
+    .await;
     shop.shelve("A/1", 255, 5).await;
     assert_eq!(routed(&shop, "/v1/catalog/products/A%2F1").await, "remote");
     assert_eq!(routed(&shop, "/v1/catalog/products").await, "local");

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use axum::extract::Path;
 use axum::routing::get;
 use axum::{Json, Router};
-use banyan_testkit::{ADMIN_KEY, Client, Server, eventually};
+use banyan_testkit::{ADMIN_KEY, Client, Server, Stub, eventually};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::{route, stand_in, status_of};
+use super::{route, status_of};
 use crate::shop;
 
 const PRODUCT: &str = "/v1/catalog/products/{sku}";
@@ -55,9 +55,10 @@ async fn differences_are_found_but_not_in_noise_and_show_no_data() {
         shop.put(&format!("/v1/catalog/products/{sku}"), product("")).await.ok();
     }
     let client = Client::clone(&shop);
-    let (url, _service) = stand_in(Router::new().route(PRODUCT, get(move |Path(sku)| candidate(client, sku)))).await;
+    let service = Stub::serving(Router::new().route(PRODUCT, get(move |Path(sku)| candidate(client, sku)))).await;
     let routes = [format!("GET {PRODUCT}")];
-    let settings = json!({"mode": "shadow", "url": url, "sample_percent": 100, "ignore": ["brand"], "routes": routes});
+    let settings =
+        json!({"mode": "shadow", "url": service.url, "sample_percent": 100, "ignore": ["brand"], "routes": routes});
     route(&mut shop, "catalog", settings).await;
 
     for (sku, matched) in [("same", 1), ("fresh", 2), ("ignored", 3)] {
@@ -76,7 +77,7 @@ async fn differences_are_found_but_not_in_noise_and_show_no_data() {
     assert!(["local", "candidate"].iter().all(|side| report[side]["median_ms"].as_f64().unwrap() > 0.0));
 
     // A change to another module leaves these results alone.
-    route(&mut shop, "payments", json!({"mode": "shadow", "url": url})).await;
+    route(&mut shop, "payments", json!({"mode": "shadow", "url": service.url})).await;
     let status = status_of(&shop, "catalog").await;
     assert_eq!((&status["shadow"]["routes"][0], &status["next"]["safe"]), (&report, &json!(false)));
     assert!(["ada@", "987654321", ADMIN_KEY].iter().all(|private| !status.to_string().contains(private)));
@@ -90,9 +91,13 @@ async fn a_candidate_that_hangs_delays_nobody_and_gets_few_reads_and_no_write() 
         counter.add_permits(1);
         std::future::pending::<()>().await;
     };
-    let (url, _service) = stand_in(Router::new().route(PRODUCT, axum::routing::any(hang))).await;
-    route(&mut shop, "catalog", json!({"mode": "shadow", "url": url, "sample_percent": 100, "timeout_seconds": 600}))
-        .await;
+    let service = Stub::serving(Router::new().route(PRODUCT, axum::routing::any(hang))).await;
+    route(
+        &mut shop,
+        "catalog",
+        json!({"mode": "shadow", "url": service.url, "sample_percent": 100, "timeout_seconds": 600}),
+    )
+    .await;
     shop.shelve("A", 255, 5).await;
     for _ in 0..40 {
         shop.get("/v1/catalog/products/A").await.expect(200);

@@ -32,12 +32,15 @@ impl Written {
         keys.filter(|key| self.0.get(*key) != other.0.get(*key)).map(String::as_str).collect()
     }
 
-    /// The changes that a process which started with these keys cannot take up.
+    /// Takes over one key of a newer file.
+    pub(crate) fn adopt(&mut self, key: String, new: &Self) {
+        self.0.extend(new.0.get(&key).map(|value| (key, *value)));
+    }
+
+    /// The changes that a process which runs with these keys cannot take up.
     pub(crate) fn needs_restart_for(&self, new: &Self) -> Vec<String> {
         let is_live = |key: &str| match key.split_once('.') {
             Some(("limits" | "events", _)) => true,
-            // A pool that is open keeps its address, so only a new name can be taken up.
-            Some(("databases", name)) => name != "main" && !self.0.contains_key(key),
             Some(("modules", _)) => !key.ends_with(".pool_size") && !key.ends_with(".statement_timeout_seconds"),
             _ => false,
         };

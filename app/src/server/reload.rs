@@ -53,22 +53,24 @@ impl Server {
         mut watch: Watch,
         routing: impl Fn(&Config) -> anyhow::Result<Routing>,
     ) -> Infallible {
-        let mut current = self.config.clone();
+        let (mut running, mut current) = (self.config.clone(), self.config.clone());
         loop {
             let reload = async {
-                let config = watch.changed().await?;
-                self.apply(&current, &config, &routing(&config)?).await.inspect_err(|_| watch.retry())?;
-                anyhow::Ok(config)
+                let new = watch.changed().await?;
+                let running = with_new_databases(running.clone(), &new);
+                self.apply(&running, &current, &new, &routing(&new)?).await.inspect_err(|_| watch.retry())?;
+                anyhow::Ok((running, new))
             };
             match reload.await {
-                Ok(config) => current = config,
+                Ok(applied) => (running, current) = applied,
                 Err(error) => self.config_status.lock().refuse(format!("{error:#}")),
             }
         }
     }
 
-    async fn apply(&self, current: &Config, new: &Config, routing: &Routing) -> anyhow::Result<()> {
-        let needs_restart = self.config.written.needs_restart_for(&new.written);
+    /// `running` is the file of the start with the databases added since, and `current` the last that was applied.
+    async fn apply(&self, running: &Config, current: &Config, new: &Config, routing: &Routing) -> anyhow::Result<()> {
+        let needs_restart = running.written.needs_restart_for(&new.written);
         if !needs_restart.is_empty() {
             // A file that would not start is a bad file now, and not only at the next start.
             super::host_for(new, self.databases.clone())?;
@@ -80,7 +82,7 @@ impl Server {
         before.update(&self.databases);
         let changed = current.written.changed_in(&new.written);
         if changed.iter().any(|key| key.starts_with("databases.")) {
-            self.learn_databases(new)?;
+            self.learn_databases(running)?;
         }
         let prepared = self.prepare(routing).await.inspect_err(|_| self.databases.update(&before))?;
 
@@ -106,18 +108,24 @@ impl Server {
         prepared.ok().context("a module that is to come home did not open in time")?
     }
 
-    /// Only adds to those of the start, so that a slip in the file cannot point a module at an empty database.
-    fn learn_databases(&self, new: &Config) -> anyhow::Result<()> {
-        let mut config = self.config.clone();
-        for (name, url) in new.databases.iter().filter(|(name, _)| *name != "main") {
-            config.databases.entry(name.clone()).or_insert_with(|| url.clone());
-        }
-        let (databases, postgres) =
-            block_in_place(|| State { config: &config, if_missing: self.if_missing }.databases())?;
+    fn learn_databases(&self, config: &Config) -> anyhow::Result<()> {
+        let (databases, postgres) = block_in_place(|| State { config, if_missing: self.if_missing }.databases())?;
         self.databases.update(&databases);
         if let Some(postgres) = postgres {
             self.postgres.get_or_init(|| keep_running(postgres));
         }
         Ok(())
     }
+}
+
+/// A name keeps its first URL: an open pool cannot change its address, and a slip in the file must
+/// not point a module at an empty database.
+fn with_new_databases(mut running: Config, new: &Config) -> Config {
+    for (name, url) in &new.databases {
+        if name != "main" && !running.databases.contains_key(name) {
+            running.databases.insert(name.clone(), url.clone());
+            running.written.adopt(format!("databases.{name}"), &new.written);
+        }
+    }
+    running
 }

@@ -1,15 +1,16 @@
 //! A canary's requests: who is sent to the candidate, and what happens when it fails them.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
-use axum::body::{Body, HttpBody, to_bytes};
-use axum::extract::Request;
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use banyan_platform::api::Canary;
 use banyan_platform::host::Instance;
-use banyan_platform::http::{Caller, ClientAddress, Wait, digest};
-use banyan_platform::{Error, Result};
+use banyan_platform::http::{Caller, ClientAddress, RawBody, Wait, digest};
+use banyan_platform::{Error, Result, deadline};
 use tokio::time::Instant;
 
 use crate::forward::Upstream;
@@ -34,15 +35,24 @@ pub(crate) async fn serve(
         return Served::Remote(response);
     }
     let (head, body) = request.into_parts();
-    let Ok(body) = to_bytes(body, HELD_BYTES).await else {
-        return Served::Local(Error::new(StatusCode::BAD_REQUEST, "the body broke off").into_response());
+    let body = match RawBody::from_request(Request::new(body), &()).await {
+        Ok(RawBody(body)) => body,
+        Err(refusal) => return Served::Local(refusal.into_response()),
     };
     let request = || Request::from_parts(head.clone(), body.clone().into());
 
-    let can_repeat = head.method.is_safe() || head.uri.path().starts_with("/internal/");
-    let patience = if can_repeat { canary.patience() } else { upstream.patience };
-    let began = Instant::now();
-    let outcome = whole(&Upstream { patience, ..upstream.clone() }, request(), client).await;
+    let is_module_call = head.uri.path().starts_with("/internal/");
+    let can_repeat = is_module_call || head.method.is_safe();
+    let (began, Wait(wait)) = (Instant::now(), Wait::of(&head.headers));
+    let attempt = whole(upstream, request(), client);
+    let outcome = if can_repeat {
+        // Half of a calling module's deadline is kept for the local answer.
+        let spare = deadline::remaining().filter(|_| is_module_call).map_or(Duration::MAX, |left| left / 2);
+        let outcome = deadline::within(spare.min(canary.patience() + wait), attempt).await;
+        outcome.unwrap_or_else(|| Err(Error::timed_out(upstream.peer.module())))
+    } else {
+        attempt.await
+    };
     let has_failed = outcome.as_ref().map_or(true, |response| response.status().is_server_error());
     // The only 503s that this process makes are for a request that it did not send.
     let was_not_sent = outcome.as_ref().is_err_and(|error| error.status() == StatusCode::SERVICE_UNAVAILABLE);
@@ -54,7 +64,7 @@ pub(crate) async fn serve(
         }
         return Served::Local(response);
     }
-    canary.record(has_failed, Wait::of(&head.headers).0.is_zero().then(|| began.elapsed()));
+    canary.record(has_failed, wait.is_zero().then(|| began.elapsed()));
     Served::Remote(outcome.into_response())
 }
 

@@ -68,12 +68,14 @@ impl Proxy {
         Ok(Prepared(positions))
     }
 
-    /// Requests in flight finish where they began. A module that has left ends with the last of them.
+    /// Requests in flight finish where they began. A module that has left stops its workers
+    /// at once, and ends with the last of them.
     pub fn switch(&self, Prepared(positions): Prepared) {
         self.host.slots().iter().for_each(|slot| _ = slot.place(positions[slot.module().name].placement()));
         let positions = Arc::new(positions);
         for (name, before) in self.positions.swap(Arc::clone(&positions)).iter() {
             if let (Some(instance), None) = (before.instance().cloned(), positions[name].instance()) {
+                instance.stop_workers();
                 tokio::spawn(async move { instance.drained().await });
             }
         }
