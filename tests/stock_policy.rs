@@ -3,6 +3,7 @@
 use banyan_testkit::stock_path;
 use serde_json::json;
 
+use crate::returns::{ask_back, settle, units};
 use crate::shop;
 
 #[tokio::test]
@@ -13,6 +14,9 @@ async fn an_untracked_sku_never_runs_out() {
     let order = shop.order(&[("EBOOK", 7)], "tok_ok").await.expect(201);
     assert_eq!(order["status"], "confirmed");
     shop.dispatch(&order, "ship").await.expect(200);
+    assert_eq!(shop.on_hand_and_reserved("EBOOK").await, (0, 0));
+    shop.order_becomes(&order, "shipped").await;
+    settle(&shop, &ask_back(&shop, &order, units(0, 7)).await.expect(201), json!({})).await;
     assert_eq!(shop.on_hand_and_reserved("EBOOK").await, (0, 0));
 }
 

@@ -54,7 +54,7 @@ impl From<Count> for Adjust {
 pub(crate) fn restocking(Restock { reference, items }: &Restock) -> impl Iterator<Item = Adjust> {
     units_by_sku(items).into_iter().map(move |(sku, units)| Adjust {
         sku: sku.clone(),
-        amount: Amount::By(units, IdempotencyKey(digest(&("restock", reference, sku)))),
+        amount: Amount::Back(units, IdempotencyKey(digest(&("restock", reference, sku)))),
         reason: reference.parse().ok(),
         if_match: IfMatch::Always,
         by: Caller::Service.to_string(),
@@ -70,13 +70,15 @@ pub(crate) enum Amount {
         dry_run: bool,
     },
     By(i64, IdempotencyKey),
+    /// Units that were shipped and have come back. Neither way changes an untracked count.
+    Back(i64, IdempotencyKey),
 }
 
 impl Amount {
     fn key(self) -> Option<Uuid> {
         match self {
             Self::To { .. } => None,
-            Self::By(_, key) => Some(key.0),
+            Self::By(_, key) | Self::Back(_, key) => Some(key.0),
         }
     }
 }
@@ -113,17 +115,19 @@ impl Book {
         let Adjust { sku, amount, reason, if_match, by } = &request.item;
         let level = self.shelves.level(sku);
         let before = level.unwrap_or_default();
-        if let Amount::By(delta, key) = amount
-            && let Some(first) = self.earlier.get(&key.0)
-        {
-            let same = (&first.sku, first.delta, &first.reason) == (sku, *delta, reason);
+        if let Some(first) = amount.key().and_then(|key| self.earlier.get(&key)) {
+            let same = match amount {
+                Amount::By(delta, _) => (&first.sku, first.delta, &first.reason) == (sku, *delta, reason),
+                _ => true,
+            };
             let repeated = Adjusted { stock: before.of(sku), outcome: Counted::Unchanged };
             return same.then_some(repeated).ok_or_else(IdempotencyKey::reused);
         }
         if_match.check(level.map(|level| level.version))?;
         let (on_hand, policy) = match *amount {
             Amount::To { on_hand, policy, .. } => (on_hand.unwrap_or(before.on_hand), policy.unwrap_or(before.policy)),
-            Amount::By(delta, _) => (
+            Amount::Back(..) if before.policy == Policy::Untracked => (before.on_hand, before.policy),
+            Amount::By(delta, _) | Amount::Back(delta, _) => (
                 before.on_hand.checked_add(delta).ok_or_else(|| Error::invalid("delta", "is too large"))?,
                 before.policy,
             ),
@@ -147,7 +151,9 @@ impl Book {
             };
             self.earlier.extend(amount.key().map(|key| (key, adjustment.clone())));
             self.made.push(adjustment);
-            self.shelves.set(request.trace, sku, after);
+            if after != before {
+                self.shelves.set(request.trace, sku, after);
+            }
         }
         Ok(Adjusted { stock: after.of(sku), outcome })
     }
