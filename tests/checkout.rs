@@ -107,13 +107,17 @@ async fn of_a_cancellation_and_a_shipment_that_race_exactly_one_wins() {
 }
 
 #[tokio::test]
-async fn a_charge_that_comes_through_after_a_cancellation_is_refunded() {
+async fn a_slow_charge_holds_up_no_other_and_is_refunded_if_it_comes_after_a_cancellation() {
     let shop = shop().await;
     shop.shelve("A", 255, 5).await;
     let order = shop.order(&[("A", 1)], "tok_slow").without("prefer").await.expect(201);
     eventually("the charge begins", async || !shop.all("/v1/payments").await.is_empty()).await;
+    for other in at_once((0..3).map(|_| shop.order(&[("A", 1)], "tok_ok"))).await {
+        assert_eq!(other.expect(201)["status"], "confirmed");
+    }
+    assert_eq!(shop.get(&format!("/v1/orders/{}", id_of(&order))).await.expect(200)["status"], "pending");
     assert_eq!(shop.cancel(&order).await.expect(200)["status"], "cancelled");
-    let payment = &shop.all("/v1/payments").await[0];
+    let payment = shop.get(&format!("/v1/payments/{}", id_of(&order))).await.expect(200);
     assert_eq!((&payment["captured"], &payment["refunded"]), (&order["total"], &order["total"]));
     shop.balance(&[]).await;
 }

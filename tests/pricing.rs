@@ -1,10 +1,11 @@
 //! Tax, shipping and discount codes.
 
 use banyan_testkit::{Server, at_once, customer_token, order_body, product_path};
+use futures_util::future::{join_all, select_all};
 use serde_json::{Value, json};
 
 use crate::orders::{in_both_layouts, pence, with};
-use crate::shop;
+use crate::{server, shop};
 
 fn order_with(code: &str, token: &str) -> Value {
     with(order_body(&[("A", 1)], token), json!({"discount_code": code}))
@@ -114,4 +115,39 @@ async fn a_code_is_good_only_on_its_terms() {
     shop.delete(path).await.expect(204);
     shop.place(order_with("X", "tok_ok")).await.expect(422);
     shop.cancel(&free).await.expect(200);
+}
+
+#[tokio::test]
+async fn a_region_is_required_where_tax_depends_on_it() {
+    let rates = json!([{"country": "US", "region": "CA", "percent": 10}]);
+    let shop = server().await.with(json!({"orders": {"tax": {"rates": rates}}})).started().await;
+    shop.shelve("A", 1000, 50).await;
+    let order = |country: &str, region: Value| {
+        let mut body = order_body(&[("A", 1)], "tok_ok");
+        body["shipping_address"] = with(body["shipping_address"].take(), json!({"country": country, "region": region}));
+        shop.place(body)
+    };
+    for blank in [Value::Null, json!(" ")] {
+        assert_eq!(order("US", blank).await.expect(422)["field"], "shipping_address.region");
+    }
+    for (country, region, tax) in [("US", json!("ca"), 100), ("US", json!("OR"), 0), ("GB", Value::Null, 0)] {
+        assert_eq!(pence(&order(country, region).await.expect(201)["tax"]), tax);
+    }
+    let basket = json!({"currency": "GBP", "lines": [{"sku": "A", "quantity": 1}], "destination": {"country": "US"}});
+    assert_eq!(shop.post("/v1/orders/quotes", basket).await.expect(422)["field"], "destination.region");
+}
+
+#[tokio::test]
+async fn quotes_cannot_fill_the_catalogs_queue() {
+    let shop = shop().await;
+    shop.shelve("A", 1000, 50).await;
+    let basket = json!({"currency": "GBP", "lines": vec![json!({"sku": "A", "quantity": 1}); 10_000]});
+    let quote = || shop.post("/v1/orders/quotes", basket.clone()).anonymous().into_future();
+    let mut blocker = shop.database().connect().await;
+    sqlx::raw_sql("BEGIN; LOCK catalog.products").execute(&mut blocker).await.unwrap();
+    let (refused, _, waiting) = select_all([quote(), quote(), quote()]).await;
+    assert_eq!(refused.expect(503)["detail"], "too many quotes are being priced; try again shortly");
+    drop(blocker);
+    assert!(join_all(waiting).await.iter().all(|reply| reply.status == 200));
+    quote().await.expect(200);
 }

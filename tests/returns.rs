@@ -15,11 +15,11 @@ pub(crate) fn ask_back(shop: &Server, order: &Value, request: Value) -> Call {
     shop.post(&format!("/v1/orders/{}/returns", id_of(order)), request).header("idempotency-key", &key)
 }
 
-fn act(shop: &Server, asked: &Value, action: &str, body: Value) -> Call {
+pub(crate) fn act(shop: &Server, asked: &Value, action: &str, body: Value) -> Call {
     shop.post(&format!("/v1/orders/returns/{}/{action}", id_of(asked)), body)
 }
 
-async fn receive(shop: &Server, asked: &Value, receipt: Value) {
+pub(crate) async fn receive(shop: &Server, asked: &Value, receipt: Value) {
     act(shop, asked, "approve", json!({})).await.expect(200);
     act(shop, asked, "receive", receipt).await.expect(202);
 }
@@ -123,4 +123,6 @@ async fn a_return_that_would_exceed_the_charge_waits_for_staff() {
     act(&shop, &asked, "refuse", json!({})).await.expect(200);
     assert!(shop.all("/v1/orders/sagas").await.is_empty());
     assert_eq!(refunded(&shop, &order).await, [0, 1]);
+    assert_eq!(ask_back(&shop, &order, units(0, 1)).await.expect(422)["field"], "lines[0].quantity");
+    assert_eq!(shop.on_hand_and_reserved("A").await, (10, 0));
 }

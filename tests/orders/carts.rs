@@ -54,6 +54,23 @@ async fn a_cart_is_edited_against_its_version_and_checked_out_once() {
 }
 
 #[tokio::test]
+async fn a_key_gives_the_same_order_whatever_becomes_of_its_cart() {
+    let (shop, ann) = (shop().await, customer_token("ann"));
+    shop.shelve("A", 100, 50).await;
+    let cart = new_cart(&shop, &ann).await;
+    let line = format!("{cart}/lines/A");
+    shop.put(&line, json!({"quantity": 1})).token(&ann).await.expect(200);
+    let declined = |key| check_out(&shop, &cart, key, "tok_declined").token(&ann);
+    let order = declined("k").await.expect(201);
+    for (deleted, refusal) in [(&line, 422), (&cart, 404)] {
+        shop.delete(deleted).token(&ann).await.ok();
+        assert_eq!(declined("k").await.expect(201), order);
+        declined("another").await.expect(refusal);
+        check_out(&shop, &cart, "k", "tok_ok").token(&ann).await.expect(refusal);
+    }
+}
+
+#[tokio::test]
 async fn an_idle_cart_expires_and_is_dropped() {
     let mut shop = server().await.with(json!({"orders": {"cart_seconds": 1}})).started().await;
     let cart = new_cart(&shop, &customer_token("ann")).await;

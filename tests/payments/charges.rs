@@ -1,8 +1,12 @@
-use banyan_testkit::{eventually, id_of, order_body, product_path, stock_path};
+use axum::Router;
+use axum::http::StatusCode;
+use banyan_testkit::{Stub, eventually, id_of, order_body, product_path, stock_path};
 use serde_json::json;
 
 use super::fake::{Fault, signature};
-use super::{Learns, WEBHOOK_SECRET, ask, in_both_forms, payment, pence, refunds_path, webhook};
+use super::{Learns, WEBHOOK_SECRET, ask, in_both_forms, payment, pence, refunds_path, settings, webhook};
+use crate::returns::{act, ask_back, receive, units};
+use crate::server;
 
 #[tokio::test]
 async fn a_charge_is_made_once_whichever_call_fails_and_however() {
@@ -157,4 +161,52 @@ async fn an_authorization_is_captured_voided_or_found_to_have_expired() {
         assert_eq!(ask(&host, "capture", json!(id_of(&expired))).await, json!({"refused": "withdrawn"}));
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_parcel_that_left_after_its_authorization_had_expired_is_settled_by_staff() {
+    in_both_forms(Learns::ByWebhook, json!({"payments": {"capture": "shipment"}}), async |rig| {
+        let order = rig.bought("pm_ok", "confirmed").await;
+        let path = format!("/v1/orders/{}", id_of(&order));
+        let settle = || rig.post(&format!("{path}/settle"), json!({}));
+        settle().await.expect(409);
+        assert!(rig.stripe.happen(&order, "cancel"));
+        rig.dispatch(&order, "ship").await.expect(200);
+        eventually("it is stuck", async || rig.history(&order).await.ends_with("stuck")).await;
+
+        let settled = settle().await.expect(200);
+        assert_eq!((&settled["settled_by_staff"], &settle().await.expect(200)), (&json!(true), &settled));
+        let last =
+            rig.get(&format!("{path}/history")).await.expect(200)["items"].as_array_mut().unwrap().pop().unwrap();
+        assert_eq!([&last["what"], &last["by"]], ["settled", "staff:admin"]);
+        assert!(rig.all("/v1/orders/sagas").await.is_empty());
+
+        // Payments holds nothing to give back, so staff close the return as well.
+        let asked = ask_back(&rig.shop, &order, units(0, 5)).await.expect(201);
+        receive(&rig.shop, &asked, json!({})).await;
+        eventually("its refund is refused", async || rig.history(&order).await.ends_with("stuck")).await;
+        act(&rig.shop, &asked, "refuse", json!({})).await.expect(200);
+        assert_eq!(rig.on_hand_and_reserved("A").await, (100, 0));
+        let audit = rig.shop.run(&["audit"]).await;
+        assert!(audit.status.success(), "{audit:?}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_breaker_that_is_open_still_shows_after_a_reload() {
+    let stripe = Stub::serving(Router::new().fallback(async || StatusCode::INTERNAL_SERVER_ERROR)).await;
+    let mut shop = server().await.with(settings(&stripe.url, Learns::ByWebhook)).started().await;
+    let (client, open) = (shop.clone(), r#"banyan_breaker_open{dependency="stripe"} 1"#);
+    let is_open = async || client.get("/metrics").await.text.contains(open);
+    shop.shelve("A", 1000, 100).await;
+    for _ in 0..5 {
+        shop.order(&[("A", 1)], "pm_ok").without("prefer").await.expect(201);
+    }
+    eventually("it opens", is_open).await;
+
+    // To check this name, every module is built a second time.
+    shop.configure(json!({"limits": {"switched_off": ["quotes"]}}));
+    eventually("quotes are off", async || shop.post("/v1/orders/quotes", json!({})).await.status == 503).await;
+    assert!(is_open().await);
 }

@@ -27,7 +27,8 @@ impl Entry {
             _ => None,
         };
         let sold = self.order.as_ref().filter(|_| shipment.is_some());
-        let money = sold.map_or_else(|| self.money_kept(), |order| self.money_wrong(order));
+        let paid = sold.filter(|order| !order.settled_by_staff);
+        let money = paid.map_or_else(|| self.money_kept(), |order| self.money_wrong(order));
         let faults: Vec<_> =
             [self.stock_wrong(sold), self.shipment_wrong(shipment), money].into_iter().flatten().collect();
         let subject = || status.map_or("there is no such order".to_owned(), |status| format!("it is {status}"));

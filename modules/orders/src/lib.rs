@@ -81,8 +81,9 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
     wiring.subscribes("orders.shipments", &[SHIPMENT_SHIPPED, SHIPMENT_DELIVERED], desk.clone(), news::shipments)?;
     wiring.subscribes("orders.payments", &[PAYMENT_SETTLED], desk, news::payments)?;
 
+    let quotes = pricing::quotes::public(wiring, Arc::clone(&orders));
+    wiring.routes(Access::Anyone, quotes);
     for (access, routes) in [
-        (Access::Anyone, pricing::quotes::public()),
         (Access::Anyone, customers::public()),
         (Access::Customers, placement::routes::customers()),
         (Access::Customers, search::customers()),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use banyan_orders_api::ReturnId;
-use banyan_platform::http::{Json, List, Paging};
+use banyan_platform::http::{Caller, Json, List, Paging, Path};
 use banyan_platform::saga::Progress;
-use banyan_platform::{Result, Time};
+use banyan_platform::{Result, Time, Trace};
 use banyan_types::OrderId;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -16,10 +16,14 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use crate::order::{Aggregate, Reply};
 use crate::{Orders, checkout, returns};
 
+/// Such a step goes on asking payments, so that it ends once staff have acted there.
+pub(crate) const REFUND_FAILED: &str = "the refund has failed, and staff must make it good in payments";
+
 pub(crate) fn staff() -> OpenApiRouter<Arc<Orders>> {
-    OpenApiRouter::new().routes(routes!(list_stuck_sagas))
+    OpenApiRouter::new().routes(routes!(list_stuck_sagas)).routes(routes!(settle_order))
 }
 
 /// A checkout or a return whose current step has failed.
@@ -63,4 +67,17 @@ async fn list_stuck_sagas(State(orders): State<Arc<Orders>>, paging: Paging<Uuid
         .collect();
     stuck.sort_by_key(|saga| Reverse(saga.id()));
     Ok(Json(paging.list(stuck, StuckSaga::id)))
+}
+
+/// Settle an order whose payment could not be captured
+///
+/// It moves no money: it records that staff have collected it another way, or given it up. It may be repeated.
+/// 409 unless the order's capture waits for staff.
+#[utoipa::path(post, path = "/v1/orders/{id}/settle", responses((status = OK, body = Reply)))]
+async fn settle_order(
+    State(orders): State<Arc<Orders>>,
+    (trace, caller): (Trace, Caller),
+    Path(id): Path<OrderId>,
+) -> Result<Json<Reply>> {
+    orders.act(id, trace, &caller, Aggregate::settle).await.map(Json)
 }

@@ -120,13 +120,15 @@ impl Refunds {
     }
 
     /// The gateway would not make this refund. If that is because the money has gone back already,
-    /// it is forgotten, so that asking again is judged by what is really left.
+    /// an order's is forgotten: it is not owed, and the order's next request is judged by what is left.
     pub(crate) fn refused(&mut self, id: Uuid, captured: Money) {
         let Some(index) = self.0.iter().position(|refund| refund.id == id && refund.reference.is_none()) else {
             return;
         };
-        match self.0[index].status {
-            RefundStatus::Pending if self.left_of(captured) < 0 => _ = self.0.remove(index),
+        match self.0[index] {
+            Refund { status: RefundStatus::Pending, origin: Origin::Order, .. } if self.left_of(captured) < 0 => {
+                self.0.remove(index);
+            }
             _ => self.advance(index, RefundStatus::Failed),
         }
     }

@@ -40,6 +40,9 @@ pub struct Order {
     pub total: Money,
     /// What returns have given back. A cancellation does not count.
     pub refunded: Money,
+    /// Its payment could not be captured, and staff have collected the money another way or given it up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settled_by_staff: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub discount_code: Option<DiscountCode>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -30,10 +30,13 @@ pub struct Return {
     pub answer: Option<Note>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
+    /// When the goods came back. It stays if the return is then refused.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub received_at: Option<Time>,
     pub version: i64,
 }
 
-entity!(Return, key: order_id, changes: [status, lines, amount, shipping]);
+entity!(Return, key: order_id, changes: [status, lines, amount, shipping, received_at]);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ReturnLine {

@@ -164,22 +164,18 @@ async fn check_out_cart(
     Path(id): Path<CartId>,
     Json(checkout): Json<CartCheckout>,
 ) -> Result<Response> {
-    let Cart { customer_id, currency, lines, version, .. } = orders.cart(id, &caller).await?;
-    let (customer, fingerprint) = (orders.buyer(&caller, Some(&customer_id))?, digest(&(id, &checkout)));
-    let request = OrderRequest {
-        customer_id: None,
-        currency,
-        lines,
-        payment_token: checkout.payment_token,
-        shipping_address: checkout.shipping_address,
-        email: checkout.email,
-        shipping_method: checkout.shipping_method,
-        discount_code: checkout.discount_code,
-        expected_total: checkout.expected_total,
-    };
-    let mut placement = Placement::new(request, customer, caller, key)?;
-    (placement.cart, placement.fingerprint) = (Some(CartClaim { id, version, if_match }), fingerprint);
-    orders.place(trace.with(placement), wait).await
+    let (stored_key, fingerprint) = (Placement::key_of(&caller, key), digest(&(id, &checkout)));
+    match orders.placement_of(id, checkout, (caller, key, if_match)).await {
+        Ok(mut placement) => {
+            placement.fingerprint = fingerprint;
+            orders.place(trace.with(placement), wait).await
+        }
+        // A key that is taken decides the reply, even if the cart has since been emptied or is gone.
+        Err(refusal) => {
+            let earlier = orders.counter.placed(stored_key, fingerprint).await?.ok_or(refusal)?;
+            Ok(orders.created(earlier, wait).await)
+        }
+    }
 }
 
 fn own(mut found: Vec<Cart>, caller: &Caller) -> Result<Cart> {
@@ -190,6 +186,29 @@ fn own(mut found: Vec<Cart>, caller: &Caller) -> Result<Cart> {
 impl Orders {
     async fn cart(&self, id: CartId, caller: &Caller) -> Result<Cart> {
         own(store::find(self.db(), &[id]).await?, caller)
+    }
+
+    async fn placement_of(
+        &self,
+        id: CartId,
+        checkout: CartCheckout,
+        (caller, key, if_match): (Caller, IdempotencyKey, IfMatch),
+    ) -> Result<Placement> {
+        let Cart { customer_id, currency, lines, version, .. } = self.cart(id, &caller).await?;
+        let request = OrderRequest {
+            customer_id: None,
+            currency,
+            lines,
+            payment_token: checkout.payment_token,
+            shipping_address: checkout.shipping_address,
+            email: checkout.email,
+            shipping_method: checkout.shipping_method,
+            discount_code: checkout.discount_code,
+            expected_total: checkout.expected_total,
+        };
+        let mut placement = Placement::new(request, self.buyer(&caller, Some(&customer_id))?, caller, key)?;
+        placement.cart = Some(CartClaim { id, version, if_match });
+        Ok(placement)
     }
 
     async fn check_for_sale(&self, sku: &Sku, cart: CartId, caller: &Caller, trace: Trace) -> Result<()> {

@@ -6,7 +6,7 @@ use banyan_platform::saga::{ALERT_AFTER, Progress, Retry, Then};
 
 use super::Step::{self, Capture, Charge, Refund, Release, RequestShipment, Reserve};
 use super::{Checkout, Ending};
-use crate::order::{Aggregate, Happening};
+use crate::order::{Act, Aggregate, Happening, NotAllowed};
 use crate::settings::Settings;
 
 /// How one attempt at a step went.
@@ -22,7 +22,8 @@ pub(super) enum Outcome {
     /// It is under way, and will be asked about again.
     Waiting,
     NeedsBuyer(String),
-    Unknown(String),
+    /// It went wrong, or its outcome is unknown.
+    Failed(String),
 }
 
 /// One attempt's times, and the deadlines that it is held to.
@@ -53,7 +54,7 @@ impl Aggregate {
                 self.shipped(now);
                 Then::Save
             }
-            // The goods have left unpaid, which no rule can put right.
+            // The goods have left unpaid, which only staff can settle.
             (Capture, Outcome::Refused | Outcome::Overtaken) => {
                 self.running().progress.wait_for_staff("the payment could not be captured".to_owned());
                 self.note(Happening::Stuck, now);
@@ -76,13 +77,26 @@ impl Aggregate {
                 self.wait_for_buyer(action, now);
                 self.try_later(attempt)
             }
-            (_, Outcome::Unknown(error)) => {
+            (_, Outcome::Failed(error)) => {
                 self.fail(error, now);
                 self.try_later(attempt)
             }
             (_, Outcome::Waiting | Outcome::Authorized | Outcome::NeedsBuyer(_))
             | (Release | Refund, Outcome::Overtaken)
             | (Refund, Outcome::Refused) => self.try_later(attempt),
+        }
+    }
+
+    /// Ends a checkout whose capture payments has refused for good.
+    pub(crate) fn settle(&mut self, act: Act) -> Result<(), NotAllowed> {
+        match &self.checkout {
+            Some(Checkout { progress: Progress { step: Capture, due_at: None, .. }, .. }) => {
+                (self.order.settled_by_staff, self.checkout) = (true, None);
+                self.note(Happening::Settled, act.at).by = Some(act.by);
+                Ok(())
+            }
+            None if self.order.settled_by_staff => Ok(()),
+            _ => Err(NotAllowed::NothingToSettle),
         }
     }
 

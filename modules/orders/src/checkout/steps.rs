@@ -15,6 +15,7 @@ use super::rules::{Attempt, Outcome};
 use super::{Checkout, Step, store};
 use crate::order::{Aggregate, Store};
 use crate::settings::Settings;
+use crate::stuck::REFUND_FAILED;
 
 pub(crate) struct CheckoutSaga {
     store: Store,
@@ -82,7 +83,11 @@ impl CheckoutSaga {
             }
             Step::Refund => {
                 let batch = batch(orders, |order, _| Refund { order_id: order.id, amount: order.total });
-                let done = |refunded| if refunded == Refunded::Fully { Outcome::Done } else { Outcome::Waiting };
+                let done = |refunded| match refunded {
+                    Refunded::Fully => Outcome::Done,
+                    Refunded::Pending => Outcome::Waiting,
+                    Refunded::Failed => Outcome::Failed(REFUND_FAILED.to_owned()),
+                };
                 outcomes(self.payments.refund(batch).await, done, |never| match never {})
             }
         }
@@ -97,7 +102,7 @@ fn outcomes<T, R>(answers: Answers<T, R>, done: fn(T) -> Outcome, refused: fn(R)
     let outcome = |answer| match answer {
         Answer::Done(reply) => done(reply),
         Answer::Refused(refusal) => refused(refusal),
-        Answer::Unknown(error) => Outcome::Unknown(error),
+        Answer::Unknown(error) => Outcome::Failed(error),
     };
     answers.into_iter().map(outcome).collect()
 }

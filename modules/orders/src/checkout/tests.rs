@@ -14,7 +14,7 @@ use proptest::test_runner::RngSeed;
 
 use super::Step;
 use super::rules::{Attempt, Outcome};
-use crate::order::{Act, Aggregate};
+use crate::order::{Act, Aggregate, NotAllowed};
 use crate::pricing::tests::{order_of, quote};
 use crate::settings::Settings;
 
@@ -72,7 +72,7 @@ fn attempt(seconds: u64) -> Attempt<'static> {
 }
 
 fn unknown() -> Outcome {
-    Outcome::Unknown("down".to_owned())
+    Outcome::Failed("down".to_owned())
 }
 
 proptest! {
@@ -184,9 +184,13 @@ fn a_parcel_that_leaves_is_captured_unless_it_is_known_to_be_paid() {
 }
 
 #[test]
-fn a_capture_that_is_refused_waits_for_staff() {
-    let mut order = placed(100);
-    order.shipped(attempt(0).began);
+fn a_capture_that_is_refused_waits_for_staff_to_settle_it() {
+    let (mut order, now) = (placed(100), attempt(0).began);
+    order.shipped(now);
+    order.advance(unknown(), attempt(0));
+    assert_eq!(order.settle(act(now)), Err(NotAllowed::NothingToSettle), "the money may yet be taken");
     order.advance(Outcome::Refused, attempt(0));
-    assert_eq!((order.order.status, order.checkout.unwrap().progress.due_at), (Shipped, None));
+    assert_eq!(order.checkout.as_ref().unwrap().progress.due_at, None);
+    order.settle(act(now)).unwrap();
+    assert_eq!((order.order.status, order.order.settled_by_staff, order.checkout), (Shipped, true, None));
 }

@@ -19,9 +19,11 @@ names! {
         /// Only a step's first three failures are kept.
         StepFailed = "step_failed",
         TimedOut = "timed_out",
-        /// A shipment request, a capture or the refund of a return waits for staff to retry it.
+        /// A shipment request, a capture or the refund of a return waits for staff.
         Stuck = "stuck",
         Retried = "retried",
+        /// Staff have dealt with a payment that could not be captured.
+        Settled = "settled",
         CancellationRequested = "cancellation_requested",
         StockReleased = "stock_released",
         PaymentReturned = "payment_returned",

@@ -84,6 +84,8 @@ pub(crate) enum NotAllowed {
     Shipped,
     #[error("the order is at rest, so there is nothing to retry")]
     AtRest,
+    #[error("only an order whose payment could not be captured can be settled")]
+    NothingToSettle,
 }
 
 /// Who does something to an order, why and when.
@@ -116,6 +118,7 @@ impl Aggregate {
             tax_included: quote.tax_included,
             total: quote.total,
             refunded: Money::zero(quote.total.currency()),
+            settled_by_staff: false,
             discount_code: quote.discount_code,
             shipping_method: quote.shipping_method,
             lines: quote.lines,

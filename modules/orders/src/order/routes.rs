@@ -85,7 +85,7 @@ impl Orders {
         check_owner(caller, &order.order.customer_id, "order").map(|()| order)
     }
 
-    async fn act(
+    pub(crate) async fn act(
         &self,
         id: OrderId,
         trace: Trace,

@@ -8,7 +8,7 @@ use banyan_types::{Address, Currency, CustomerId, Money, OrderId};
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
-use super::{Aggregate, HistoryEntry, Standing};
+use super::{Aggregate, Happening, HistoryEntry, Standing};
 use crate::checkout::Checkout;
 
 pub(super) struct Row {
@@ -73,6 +73,7 @@ impl Row {
             tax_included: charges.tax_included,
             total: money(self.total)?,
             refunded: money(self.refunded)?,
+            settled_by_staff: self.history.iter().any(|entry| entry.what == Happening::Settled),
             discount_code: charges.discount_code,
             shipping_method: charges.shipping_method,
             lines: self.lines.0,

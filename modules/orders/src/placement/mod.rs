@@ -42,6 +42,11 @@ impl Counter {
             Err(busy) => placement.repeat(self.recall.submit(placement.key).await?.ok_or(busy)?),
         }
     }
+
+    /// The order that this key has placed, if that was for the same request.
+    pub(crate) async fn placed(&self, key: Uuid, fingerprint: Uuid) -> Result<Option<Reply>> {
+        Ok(self.recall.submit(key).await?.filter(|it| it.fingerprint == fingerprint).map(|it| it.order))
+    }
 }
 
 struct Placer {

@@ -53,15 +53,15 @@ pub(crate) struct Placement {
 impl Placement {
     pub(crate) fn new(request: OrderRequest, customer: CustomerId, by: Caller, key: IdempotencyKey) -> Result<Self> {
         pricing::check_size(&request.lines)?;
-        let key = match by {
-            Caller::Guest(_) if request.email.is_none() => {
-                return Err(Error::invalid("email", "is required of a guest"));
-            }
-            // All that a guest sends shares one key, so a token makes one order.
-            Caller::Guest(_) => digest(&("order of", &customer)),
-            _ => key.0,
-        };
-        Ok(Self { fingerprint: digest(&request), request, cart: None, customer, by, key })
+        if matches!(by, Caller::Guest(_)) && request.email.is_none() {
+            return Err(Error::invalid("email", "is required of a guest"));
+        }
+        Ok(Self { fingerprint: digest(&request), request, cart: None, customer, key: Self::key_of(&by, key), by })
+    }
+
+    /// All that a guest sends shares one key, so a token makes one order.
+    pub(crate) fn key_of(by: &Caller, sent: IdempotencyKey) -> Uuid {
+        if let Caller::Guest(guest) = by { digest(&("order of", guest)) } else { sent.0 }
     }
 
     pub(super) fn draft(
@@ -77,6 +77,7 @@ impl Placement {
             currency: request.currency,
             lines: &request.lines,
             destination: Some(Destination { country: address.country, region: address.region.clone() }),
+            destination_field: "shipping_address",
             shipping_method: request.shipping_method.as_ref(),
             discount,
         };

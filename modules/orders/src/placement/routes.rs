@@ -33,8 +33,11 @@ async fn place_order(
 
 impl Orders {
     pub(crate) async fn place(&self, placement: Traced<Placement>, wait: Wait) -> Result<Response> {
-        let placed = self.counter.place(placement).await?;
+        Ok(self.created(self.counter.place(placement).await?, wait).await)
+    }
+
+    pub(crate) async fn created(&self, placed: Reply, wait: Wait) -> Response {
         let location = [(header::LOCATION, format!("/v1/orders/{}", placed.order.id))];
-        Ok((StatusCode::CREATED, location, Json(self.settled(placed, wait).await)).into_response())
+        (StatusCode::CREATED, location, Json(self.settled(placed, wait).await)).into_response()
     }
 }

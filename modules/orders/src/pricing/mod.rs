@@ -44,6 +44,8 @@ pub(crate) struct Basket<'a> {
     pub lines: &'a [BasketLine],
     /// Without one there is no tax and no shipping.
     pub destination: Option<Destination>,
+    /// What the request calls it.
+    pub destination_field: &'static str,
     /// Without one, the cheapest.
     pub shipping_method: Option<&'a ShippingMethod>,
     pub discount: Option<&'a Discount>,
@@ -95,6 +97,7 @@ pub(crate) fn check_size(basket: &[BasketLine]) -> Result<()> {
 /// The discount comes off the lines, shipping is priced on what is left, and both are then taxed.
 pub(crate) fn price(basket: &Basket, snapshots: &Snapshots, tariff: Tariff, now: Time) -> Result<Quote> {
     let (currency, destination) = (basket.currency, basket.destination.as_ref());
+    destination.map_or(Ok(()), |to| tariff.tax.check_region(to, basket.destination_field))?;
     let zero = Money::zero(currency);
     let (mut subtotal, mut grams, mut items) = (zero, 0_i64, Vec::with_capacity(basket.lines.len()));
     for (index, line) in basket.lines.iter().enumerate() {

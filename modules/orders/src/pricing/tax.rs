@@ -1,5 +1,6 @@
 //! Tax by destination and product class.
 
+use banyan_platform::{Error, Result};
 use banyan_types::{Country, Currency};
 use serde::Deserialize;
 
@@ -52,6 +53,16 @@ impl Rate {
 }
 
 impl Tax {
+    /// Or a buyer could avoid a region's tax by not naming the region.
+    pub(super) fn check_region(&self, to: &Destination, field: &str) -> Result<()> {
+        let is_blank = to.region.as_ref().is_none_or(|region| region.trim().is_empty());
+        if is_blank && self.rates.0.iter().any(|rate| rate.country == to.country && rate.region.is_some()) {
+            let why = format!("is required, because tax in {} depends on it", to.country);
+            return Err(Error::invalid(format!("{field}.region"), why));
+        }
+        Ok(())
+    }
+
     pub(super) fn assess(&self, to: Option<&Destination>, currency: Currency) -> Assessment<'_> {
         let rates = self.rates.0.iter().filter(|rate| to.is_some_and(|to| rate.covers(to))).collect();
         Assessment { rates, by_percent: Vec::new(), is_included: self.included_in.contains(&currency), total: 0 }

@@ -25,7 +25,14 @@ pub(crate) fn quote(goods: &[Goods], settings: &Settings, terms: Option<Value>) 
     let discount =
         terms.map(|terms| Discount { code: "C".parse().unwrap(), terms: from_value(terms).unwrap(), uses: 0 });
     let destination = from_value(json!({"country": "GB", "region": "kent"})).unwrap();
-    let basket = Basket { currency, lines: &lines, destination, shipping_method: None, discount: discount.as_ref() };
+    let basket = Basket {
+        currency,
+        lines: &lines,
+        destination,
+        destination_field: "to",
+        shipping_method: None,
+        discount: discount.as_ref(),
+    };
     price(&basket, &snapshots, settings.tariff(), Time::UNIX_EPOCH)
 }
 

@@ -47,7 +47,8 @@ pub(super) enum Outcome {
     /// It is under way, and will be asked about again.
     Waiting,
     Refused(String),
-    Unknown(String),
+    /// It went wrong, or its outcome is unknown.
+    Failed(String),
 }
 
 impl Case {
@@ -63,7 +64,7 @@ impl Case {
         if others.len() >= MOST_RETURNS {
             return Err(Error::conflict(format!("an order can have at most {MOST_RETURNS} returns")));
         }
-        let claimed = Tally::of(others.iter().filter(|other| other.status != Refused));
+        let claimed = Tally::of(others.iter().filter(|other| other.status != Refused || other.received_at.is_some()));
         let left = |line| Some(order.lines.get::<usize>(line)?.quantity.get() - claimed.units(line));
         check_units("lines", &request.lines, left)?;
         if request.lines.is_empty() {
@@ -87,6 +88,7 @@ impl Case {
             reason: request.reason.clone(),
             answer: None,
             created_at: act.at,
+            received_at: None,
             version: 1,
         };
         value(&mut state, order, &claimed, false)?;
@@ -137,9 +139,9 @@ impl Case {
         let unfit: BTreeMap<_, _> = receipt.write_off.iter().map(|units| (units.line, units.quantity.get())).collect();
         self.state.lines.iter_mut().for_each(|line| line.written_off = unfit.get(&line.line).copied().unwrap_or(0));
 
-        let settled = Tally::of(others.iter().filter(|other| matches!(other.status, Received | Refunded)));
+        let settled = Tally::of(others.iter().filter(|other| other.received_at.is_some()));
         value(&mut self.state, &it.order, &settled, receipt.refund_shipping)?;
-        self.state.status = Received;
+        (self.state.status, self.state.received_at) = (Received, Some(act.at));
         self.settlement = Some(Settlement { progress: Progress::at(Step::Restock, act.at), since: act.at });
         self.note(it, Happening::ReturnReceived, act);
         Ok(())
@@ -164,7 +166,7 @@ impl Case {
             Outcome::Done => (self.state.status, self.settlement) = (Refunded, None),
             Outcome::Waiting => _ = progress.retry(None, now, now),
             Outcome::Refused(why) => progress.wait_for_staff(why),
-            Outcome::Unknown(error) => {
+            Outcome::Failed(error) => {
                 progress.fail(error);
                 progress.retry(None, now, now);
             }

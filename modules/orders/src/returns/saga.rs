@@ -14,6 +14,7 @@ use banyan_warehouse_api::{Item, Restock, WarehouseApi};
 use super::rules::Outcome;
 use super::{Case, Step, store};
 use crate::order::Desk;
+use crate::stuck::REFUND_FAILED;
 
 pub(crate) struct ReturnSaga {
     pub desk: Desk,
@@ -29,7 +30,7 @@ impl ReturnSaga {
                 column(&answers, |answer| match answer {
                     Answer::Done(()) => Outcome::Done,
                     Answer::Refused(never) => match *never {},
-                    Answer::Unknown(error) => Outcome::Unknown(error.clone()),
+                    Answer::Unknown(error) => Outcome::Failed(error.clone()),
                 })
             }
             Step::Refund => {
@@ -38,8 +39,9 @@ impl ReturnSaga {
                 column(&answers, |answer| match answer {
                     Answer::Done(Refunded::Fully) => Outcome::Done,
                     Answer::Done(Refunded::Pending) => Outcome::Waiting,
+                    Answer::Done(Refunded::Failed) => Outcome::Failed(REFUND_FAILED.to_owned()),
                     Answer::Refused(why) => Outcome::Refused(format!("payments refused the refund: {why}")),
-                    Answer::Unknown(error) => Outcome::Unknown(error.clone()),
+                    Answer::Unknown(error) => Outcome::Failed(error.clone()),
                 })
             }
         }

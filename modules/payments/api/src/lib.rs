@@ -100,8 +100,10 @@ names! {
     pub enum Refunded {
         /// All that was asked for is back with the buyer, or was never taken.
         Fully = "fully",
-        /// The gateway is still at it, or it failed and waits for staff. `payment.settled` follows.
+        /// The gateway is still at it. `payment.settled` follows.
         Pending = "pending",
+        /// It did not reach the buyer. The answer becomes `fully` once staff have made it good.
+        Failed = "failed",
     }
 }
 

@@ -193,19 +193,17 @@ impl Intent {
     pub(crate) fn refunded(&self) -> Refunded {
         match self.payment.status {
             Declined | Voided | PaymentStatus::Refunded => Refunded::Fully,
+            Captured if self.refunds.sums().owed > 0 => Refunded::Failed,
             Pending | RequiresAction | Authorized | Captured => Refunded::Pending,
         }
     }
 
     pub(crate) fn refunded_part(&self, wanted: &Refund) -> Result<Refunded, NotRefunded> {
-        // A return can be quicker than the capture of its order.
-        if self.is_undecided() && self.capture_requested {
-            return Ok(Refunded::Pending);
-        }
         Ok(match self.admits(wanted)?.map(|made| made.status) {
             Some(RefundStatus::Succeeded) => Refunded::Fully,
             Some(RefundStatus::Failed) if self.refunds.sums().owed == 0 => Refunded::Fully,
-            _ => Refunded::Pending,
+            Some(RefundStatus::Failed) => Refunded::Failed,
+            Some(RefundStatus::Pending) | None => Refunded::Pending,
         })
     }
 }

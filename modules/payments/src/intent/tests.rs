@@ -68,10 +68,12 @@ proptest! {
             if matches!(before.payment.status, Declined | Voided) {
                 prop_assert_eq!(payment, &before.payment);
             }
-            if intent.refunded() == Refunded::Fully {
-                prop_assert_eq!(payment.refunded, payment.captured);
-            } else if intent.refund_requested {
-                prop_assert!(intent.errand().is_some() || intent.is_unsettled() || sums.owed > 0, "it is stranded");
+            match intent.refunded() {
+                Refunded::Fully => prop_assert_eq!(payment.refunded, payment.captured),
+                Refunded::Pending if intent.refund_requested => {
+                    prop_assert!(intent.errand().is_some() || intent.is_unsettled(), "it is stranded");
+                }
+                Refunded::Pending | Refunded::Failed => {}
             }
         }
     }
@@ -91,7 +93,7 @@ fn only_a_later_refund_by_staff_makes_good_one_that_failed() {
             outcome(&asked, RefundStatus::Failed),
         ],
     );
-    assert_eq!((failed.refunded_part(&asked), failed.errand()), (Ok(Refunded::Pending), None));
+    assert_eq!((failed.refunded_part(&asked), failed.errand()), (Ok(Refunded::Failed), None));
     let made_good = after(failed, [Revision::Refund(transfer)]);
     assert_eq!(made_good.refunded_part(&asked), Ok(Refunded::Fully));
     assert_eq!((made_good.payment.refunded, made_good.payment.refunded_by_staff), (pence(220), pence(120)));

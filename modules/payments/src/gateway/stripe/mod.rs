@@ -145,7 +145,7 @@ impl Stripe {
     async fn look(&self, reference: &str) -> Result<Report> {
         let intent = self.close_if_failed(self.read(reference).await?).await?;
         let refunds =
-            if intent.status == IntentStatus::Succeeded { self.refunds(reference).await?? } else { Vec::new() };
+            if intent.status == IntentStatus::Succeeded { self.refunds(reference).await? } else { Vec::new() };
         Ok(Report { refunds, ..intent.report()? })
     }
 
@@ -155,7 +155,7 @@ impl Stripe {
             Err(refusal) => {
                 tracing::warn!(%order, %refusal, "Stripe refused a refund");
                 // One made in the dashboard a moment ago may be why.
-                (self.refunds(&reference).await?.unwrap_or_default(), Some(id))
+                (self.refunds(&reference).await?, Some(id))
             }
         };
         Ok(Report { refunds, refused_refund, ..Report::about(reference) })
@@ -169,10 +169,10 @@ impl Stripe {
         id: Uuid,
         amount: Money,
     ) -> Result<Result<Vec<RefundReport>, Refusal>> {
-        let mut refunds = match self.refunds(reference).await? {
-            Ok(refunds) if refunds.iter().all(|refund| refund.id != Some(id)) => refunds,
-            made_or_refused => return Ok(made_or_refused),
-        };
+        let mut refunds = self.refunds(reference).await?;
+        if refunds.iter().any(|refund| refund.id == Some(id)) {
+            return Ok(Ok(refunds));
+        }
         let Some(units) = amounts::to_stripe(amount) else { return Ok(Err(Refusal::of_amount())) };
         let form = [
             ("payment_intent", reference),
@@ -191,10 +191,10 @@ impl Stripe {
         Ok(self.client.get(&["payment_intents", reference], &[]).await??)
     }
 
-    async fn refunds(&self, reference: &str) -> Result<Result<Vec<RefundReport>, Refusal>> {
-        match self.client.list("refunds", &[("payment_intent", reference)], |refund: &Refund| &refund.id).await? {
-            Ok(refunds) => refunds.into_iter().rev().map(Refund::report).collect::<Result<_>>().map(Ok),
-            Err(refusal) => Ok(Err(refusal)),
-        }
+    /// If Stripe will not list them, it is unknown which it has made.
+    async fn refunds(&self, reference: &str) -> Result<Vec<RefundReport>> {
+        let filter = [("payment_intent", reference)];
+        let refunds = self.client.list("refunds", &filter, |refund: &Refund| &refund.id).await??;
+        refunds.into_iter().rev().map(Refund::report).collect()
     }
 }
