@@ -11,17 +11,19 @@ async fn export(shop: &Server, what: &str) -> (Vec<u8>, Vec<HashMap<String, Stri
     assert!(shop.run(&["export", what, "--output", "export.csv"]).await.status.success());
     let file = std::fs::read(shop.folder().join("export.csv")).unwrap();
     let rows: Vec<HashMap<_, String>> = csv::Reader::from_reader(&*file).deserialize().map(Result::unwrap).collect();
-    assert!(rows.iter().flat_map(HashMap::values).all(|cell| !cell.starts_with(['=', '+', '-', '@', '\t', '\r'])));
+    let mut cells = rows.iter().flat_map(HashMap::values).flat_map(|cell| cell.split([';', '\t', '\n']));
+    assert!(cells.all(|cell| !cell.starts_with(['=', '+', '-', '@'])), "whatever the list separator is");
     (file, rows)
 }
 
 #[tokio::test]
 async fn exports_are_safe_to_open_and_products_come_back_unchanged() {
     let (shop, copy) = tokio::join!(shop(), shop());
-    let odd = ["=1+1", "'quoted", "007", " padded ", "-5", "a,b;\"c\"\r\nd", "1.5E+10", "=\"x\"", "sku", "Ä"];
+    let odd = ["=1+1", "'quoted", "007", " padded ", "-5", "a,b;\"c\"\r\nd", "1.5E+10", "=\"x\"", "sku", "Ä;=1\n- x"];
     for (n, text) in odd.into_iter().enumerate() {
-        let prices =
+        let mut prices =
             [("GBP", 123_400), ("JPY", 1500), ("KWD", 18_600)].map(|(code, n)| json!({"amount": n, "currency": code}));
+        prices.rotate_left(n % 3);
         let product = json!({
             "title": text, "description": text, "brand": text, "prices": prices[n % 4..], "active": n % 2 == 0,
             "variant": {"group": text, "options": {text: text}}, "weight_grams": 1000 * n,
@@ -45,9 +47,9 @@ async fn exports_are_safe_to_open_and_products_come_back_unchanged() {
     assert_eq!(copy.all("/v1/warehouse/stock").await, stock);
 
     let mut order = order_body(&[("P5", 2), ("P6", 1)], "tok_ok");
-    order["shipping_address"]["name"] = json!("=SUM(A1:A9)");
+    order["shipping_address"]["name"] = json!("=A1;=1+1;");
     shop.place(order).await.expect(201);
     let (_, rows) = export(&shop, "orders").await;
     let cells: Vec<_> = rows.iter().map(|row| ["name", "sku", "quantity", "total"].map(|name| &*row[name])).collect();
-    assert_eq!(cells, [["'=SUM(A1:A9)", "P5", "2", "3.00"], ["'=SUM(A1:A9)", "P6", "1", ""]]);
+    assert_eq!(cells, [["'=A1;'=1+1;", "P5", "2", "3.00"], ["'=A1;'=1+1;", "P6", "1", ""]]);
 }

@@ -45,6 +45,14 @@ async fn a_file_changes_what_it_has_once_and_reports_the_rest() {
     let (code, why) = import(&shop, b"sku,title\nA,Changed\nB,Caf\xe9\n", &[]).await;
     assert!(code == 2 && why.contains("line 3 is not UTF-8"), "{why}");
     assert_eq!(shop.all("/v1/catalog/products").await, products, "prices, titles and versions are untouched");
+
+    let file = "sku,title,description,currency,price\nN,Mug,Nice,GBP,5\nN,,,EUR,6\n";
+    let dry = import(&shop, file, &["--dry-run"]).await;
+    assert!(dry.0 == 0 && dry.1.starts_with("1 created, 1 changed, 0 unchanged"), "{dry:?}");
+    assert_eq!(import(&shop, file, &[]).await, (0, "1 created, 1 changed, 0 unchanged, 0 skipped.\n".into()));
+    assert_eq!(import(&shop, file, &[]).await, (0, "0 created, 0 changed, 2 unchanged, 0 skipped.\n".into()));
+    let mug = shop.get(&product_path("N")).await.ok();
+    assert_eq!((&mug["description"], &mug["prices"][1]["amount"]), (&json!("Nice"), &json!(600)));
     shop.call(Method::POST, "/v1/integrations/imports").body("sku,stock").anonymous().await.expect(401);
 }
 
@@ -95,5 +103,5 @@ async fn an_extracted_importer_waits_out_a_pause_and_can_be_cancelled() {
     shop.get(&product_path("X")).await.expect(404);
     let export = shop.get("/v1/integrations/exports/products").await;
     assert_eq!(export.header("banyan-route"), "remote");
-    assert!(export.text.ends_with("\nY,Wanted,,,,,,,,,true,6,tracked,2.50\n"), "{}", export.text);
+    assert!(export.text.ends_with("\nY,Wanted,,,,,,,,,true,6,tracked,EUR,2.50\n"), "{}", export.text);
 }

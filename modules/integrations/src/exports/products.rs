@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use banyan_catalog_api::Product;
-use banyan_platform::db::json;
+use banyan_platform::db::{column, json};
 use banyan_platform::{Error, Result, Trace};
 use banyan_warehouse_api::Stock;
 
@@ -12,7 +12,7 @@ use super::{Pages, Sources};
 
 type Column = (&'static str, fn(&Product, Option<&Stock>) -> String);
 
-const COLUMNS: [Column; 13] = [
+const COLUMNS: [Column; 14] = [
     ("sku", |product, _| product.sku.to_string()),
     ("title", |product, _| product.title.to_string()),
     ("description", |product, _| optional(product.description.as_ref())),
@@ -26,6 +26,7 @@ const COLUMNS: [Column; 13] = [
     ("active", |product, _| product.active.to_string()),
     ("stock", |_, stock| optional(stock.map(|stock| stock.on_hand))),
     ("policy", |_, stock| optional(stock.map(|stock| stock.policy))),
+    ("price_order", |product, _| column(&product.prices, |price| price.currency().code()).join(" ")),
 ];
 
 pub(super) async fn write(mut sheet: Sheet, Sources { catalog, warehouse, .. }: Sources, trace: Trace) -> Result<()> {

@@ -81,6 +81,8 @@ pub(super) fn tally(batch: &Batch, patches: Patches, counts: Counts) -> Tally {
         match item.has_stock().then(|| counts.next()).flatten() {
             Some(Err(refusal)) => Err(format!("all but its stock was imported: {}", refusal.reason)),
             Some(Ok(Counted::Created | Counted::Changed)) if patched == Patched::Unchanged => Ok(Patched::Changed),
+            // In a dry run, the earlier row has saved nothing.
+            _ if patched == Patched::Created && item.only_adds_price => Ok(Patched::Changed),
             _ => Ok(patched),
         }
     };

@@ -6,22 +6,19 @@ use std::io::BufRead;
 use banyan_platform::Result;
 use serde_json::value::RawValue;
 
-use super::{Cell, Kind, Record, Visit, interrupted, utf8};
+use super::lines::Lines;
+use super::{Cell, Kind, Record, Visit};
 
 pub(super) fn read(file: impl BufRead, visit: Visit) -> Result<()> {
-    for (line, bytes) in (1..).zip(file.split(b'\n')) {
-        let bytes = bytes.map_err(interrupted)?;
-        let text = utf8(&bytes, line)?;
-        if !text.trim().is_empty() {
-            visit(match object(text) {
-                Ok((names, cells)) => Record { line, is_grid: true, names: Some(names), cells: Ok(cells) },
-                Err(error) => Record {
-                    line,
-                    is_grid: true,
-                    names: None,
-                    cells: Err(format!("not one JSON object (column {})", error.column())),
-                },
-            })?;
+    let mut lines = Lines::new(file, b'\n');
+    while let Some(text) = lines.begin()? {
+        let text = text.trim_end();
+        if !text.is_empty() {
+            let (names, cells) = match object(text) {
+                Ok((names, cells)) => (Some(names), Ok(cells)),
+                Err(error) => (None, Err(format!("not one JSON object (column {})", error.column()))),
+            };
+            visit(Record { line: lines.first, names, cells, is_grid: true, doubt: None })?;
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod delimited;
 mod json_lines;
+mod lines;
 mod workbook;
 
 use std::fmt::Display;
@@ -14,6 +15,8 @@ use banyan_platform::{Error, Result};
 const HEAD_BYTES: u64 = 64 << 10;
 /// How many records may stand above the header.
 pub(super) const TITLE_ROWS: usize = 50;
+/// As many as Excel has.
+const MAX_COLUMNS: usize = 16_384;
 
 pub(super) struct Record {
     pub line: i64,
@@ -22,6 +25,8 @@ pub(super) struct Record {
     pub cells: Result<Vec<Cell>, String>,
     /// Whether a cell's column is certain. In text, a stray separator shifts all that follow it.
     pub is_grid: bool,
+    /// Why it may not be what its author meant, though it is well formed.
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -80,10 +85,4 @@ pub(super) fn unreadable(why: impl Display) -> Error {
 /// The file is not at fault, and the import will be tried again.
 fn interrupted(error: io::Error) -> Error {
     Error::unavailable("the stored file could not be fetched").because(error)
-}
-
-fn utf8(bytes: &[u8], line: i64) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| {
-        unreadable(format!("line {line} is not UTF-8; save the file as UTF-8 (in Excel, as \"CSV UTF-8\") or as XLSX"))
-    })
 }

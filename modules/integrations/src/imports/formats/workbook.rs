@@ -5,11 +5,9 @@ use std::io::{Cursor, Read};
 use banyan_platform::{Error, Result};
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
-use super::{Cell, HeaderScore, Kind, Record, TITLE_ROWS, Visit, interrupted, unreadable};
+use super::{Cell, HeaderScore, Kind, MAX_COLUMNS, Record, TITLE_ROWS, Visit, interrupted, unreadable};
 
 const MAX_BYTES: u64 = 200 << 20;
-/// As many as Excel has.
-const MAX_COLUMNS: usize = 16_384;
 
 type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
@@ -60,7 +58,7 @@ fn rows(workbook: &mut Workbook, sheet: &str, most: usize, visit: Visit) -> Resu
             }
             next = reader.next_cell().map_err(damaged)?;
         }
-        visit(Record { line: i64::from(row) + 1, names: None, cells: Ok(cells), is_grid: true })?;
+        visit(Record { line: i64::from(row) + 1, names: None, cells: Ok(cells), is_grid: true, doubt: None })?;
     }
     Ok(())
 }

@@ -19,6 +19,8 @@ pub(super) enum Column {
     Title,
     Price(Option<Currency>),
     Currency,
+    /// Currency codes, in the order that a new product's prices take.
+    PriceOrder,
     Stock,
     Policy,
     Description,
@@ -54,6 +56,8 @@ pub(super) struct Header {
     pub layout: Layout,
     pub names: Vec<String>,
     pub columns: Vec<Option<Column>>,
+    /// As in `Price (¥)`, where it may stand for several currencies.
+    pub price_sign: Option<char>,
 }
 
 impl Header {
@@ -68,11 +72,18 @@ impl Header {
             } else {
                 (Layout::Plain, plain)
             };
-        Self { layout, names, columns: keys.iter().map(|key| meaning(key.trim_end_matches('?'))).collect() }
+        let mut columns: Vec<Option<Column>> = keys.iter().map(|key| meaning(key.trim_end_matches('?'))).collect();
+        if !columns.contains(&Some(Column::Description)) {
+            // It stands in only for a description that the file shows to be blank.
+            columns.iter_mut().filter(|column| **column == Some(Column::Summary)).for_each(|column| *column = None);
+        }
+        let price = columns.iter().position(|column| *column == Some(Column::Price(None)));
+        let price_sign = price.and_then(|price| keys[price].chars().find(|it| is_currency_sign(*it)));
+        Self { layout, names, columns, price_sign }
     }
 
     pub(super) fn in_cells(cells: &[Cell]) -> Self {
-        Self::of(cells.iter().map(|cell| cell.text.trim().to_owned()).collect())
+        Self::of(cells.iter().map(|cell| cell.text.trim_start_matches('\u{feff}').trim().to_owned()).collect())
     }
 
     /// A header names the product and at least one thing about it.
@@ -104,19 +115,26 @@ impl Header {
 fn key(name: &str) -> String {
     unguard_code(name)
         .chars()
-        .filter(|it| it.is_alphanumeric() || "€£$?".contains(*it))
+        .filter(|it| it.is_alphanumeric() || *it == '?' || is_currency_sign(*it))
         .flat_map(char::to_lowercase)
         .collect()
+}
+
+fn is_currency_sign(letter: char) -> bool {
+    ('\u{20a0}'..='\u{20cf}').contains(&letter) || "$¢£¤¥֏؋৳฿៛﷼＄￠￡￥￦".contains(letter)
 }
 
 fn plain(key: &str) -> Option<Column> {
     Some(match key {
         "sku" | "productsku" | "productcode" | "itemcode" | "stockcode" => Column::Sku,
         "title" | "name" | "producttitle" | "productname" => Column::Title,
-        "price" | "unitprice" | "regularprice" => Column::Price(None),
         "price€" => Column::Price("EUR".parse().ok()),
         "price£" => Column::Price("GBP".parse().ok()),
+        _ if matches!(key.trim_matches(is_currency_sign), "price" | "unitprice" | "regularprice") => {
+            Column::Price(None)
+        }
         "currency" => Column::Currency,
+        "priceorder" => Column::PriceOrder,
         "stock" | "onhand" | "quantity" | "qty" | "stockquantity" | "inventory" => Column::Stock,
         "policy" | "stockpolicy" => Column::Policy,
         "description" => Column::Description,

@@ -19,6 +19,8 @@ pub(crate) struct Item {
     pub fields: Fields,
     pub on_hand: Option<i64>,
     pub policy: Option<Policy>,
+    /// An earlier row has the rest of its product.
+    pub only_adds_price: bool,
 }
 
 impl Item {
@@ -33,7 +35,7 @@ impl Item {
             return Err("sku: a spreadsheet has rounded it as a number; format the column as text".to_owned());
         }
         let sku = parse(row.code(Column::Sku)).map_err(|why| format!("sku: {why}"))?;
-        let mut item = Self { sku, fields: Fields::default(), on_hand: None, policy: None };
+        let mut item = Self { sku, fields: Fields::default(), on_hand: None, policy: None, only_adds_price: false };
         for (column, cell) in &row.cells {
             let Some((name, clearable)) = describe(*column) else { continue };
             if cell.is_blank() {
@@ -42,6 +44,11 @@ impl Item {
                 item.take(*column, cell, row, options).map_err(|why| format!("{name}: {why}"))?;
             }
         }
+        if item.fields.variant.take_if(|_| row.cell(Column::Options).is_none()).is_some() {
+            row.notes.push("its group was left out, as it is set only together with an `options` column".to_owned());
+        }
+        let order = row.code(Column::PriceOrder).to_uppercase();
+        item.fields.prices.sort_by_key(|price| order.find(price.currency().code()).unwrap_or(usize::MAX));
         if let Some(below) = item.on_hand.filter(|on_hand| *on_hand < 0) {
             row.notes.push(format!("a stock of {below} became 0"));
             item.on_hand = Some(0);
@@ -69,6 +76,10 @@ impl Item {
             Column::Options if row.filled(Column::Group).is_none() => return Err("need a group".to_owned()),
             Column::Price(named) => {
                 let currency = named.map_or_else(|| currency(row, options), Ok)?;
+                let sign = row.price_sign.filter(|_| named.is_none()).map(String::from);
+                if let Some(sign) = sign.filter(|sign| !numbers::is_unit_of(currency, sign)) {
+                    return Err(format!("the header says {sign}, which is not the sign of {currency}"));
+                }
                 if fields.prices.iter().any(|price| price.currency() == currency) {
                     return Err(format!("the row has two in {currency}"));
                 }

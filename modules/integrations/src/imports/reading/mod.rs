@@ -4,6 +4,7 @@
 mod columns;
 mod item;
 mod numbers;
+mod price_rows;
 mod shopify;
 mod table;
 #[cfg(test)]
@@ -20,8 +21,9 @@ use uuid::Uuid;
 
 use self::columns::{Column, Layout};
 pub(crate) use self::item::Item;
+use self::price_rows::PriceRows;
 use self::shopify::Shopify;
-use self::table::{Outline, Row};
+use self::table::{Outline, Row, TOO_MANY_CELLS};
 use self::woocommerce::WooCommerce;
 use super::formats::{Cell, unreadable};
 use super::job::Options;
@@ -58,48 +60,59 @@ pub(super) struct Survey {
     outline: Outline,
     /// How many empty cells every row has beyond the header. A row with more has been split wrongly.
     usual_excess: usize,
+    /// Only if the rows name several currencies.
+    price_rows: Option<PriceRows>,
     woocommerce: WooCommerce,
 }
 
 impl Survey {
     pub(super) fn of(file: impl Read, mut options: Options) -> Result<Self> {
-        let (mut rows, mut usual_excess, mut marks) = (0, usize::MAX - 1, HashSet::new());
-        let mut woocommerce = WooCommerce::default();
+        let (mut rows, mut usual_excess, mut marks) = (0, usize::MAX, HashSet::new());
+        let (mut currencies, mut woocommerce) = (HashSet::new(), WooCommerce::default());
         let outline = table::read(file, options.sheet.as_deref(), |row| {
             rows += 1;
             if rows > MAX_ROWS {
                 return Err(unreadable(format!("the file has over {MAX_ROWS} rows; split it")));
             }
-            if options.currency.is_none()
-                && row.filled(Column::Price(None)).is_some()
-                && row.cell(Column::Currency).is_none()
-            {
-                return Err(unreadable(format!(
-                    "line {}: the price has no currency; give one with --currency",
-                    row.line
-                )));
+            if row.fault.is_none() {
+                let has_price = row.filled(Column::Price(None)).is_some();
+                if has_price && options.currency.is_none() && row.cell(Column::Currency).is_none() {
+                    let line = row.line;
+                    return Err(unreadable(format!(
+                        "line {line}: the price has no currency; give one with --currency"
+                    )));
+                }
+                if currencies.len() < 2 {
+                    currencies.insert(row.code(Column::Currency).to_uppercase());
+                }
+                usual_excess = usual_excess.min(row.excess);
+                let prices = row.cells.iter().filter(|(column, _)| matches!(column, Column::Price(_)));
+                marks.extend(prices.filter_map(|(_, cell)| numbers::mark_shown_by(cell)));
             }
-            usual_excess = usual_excess.min(row.excess);
-            let prices = row.cells.iter().filter(|(column, _)| matches!(column, Column::Price(_)));
-            marks.extend(prices.filter_map(|(_, cell)| numbers::mark_shown_by(cell)));
             if row.layout == Layout::WooCommerce {
                 woocommerce.remember(row);
             }
             Ok(())
         })?;
         options.decimal_mark = options.decimal_mark.or(marks.iter().next().copied().filter(|_| marks.len() == 1));
-        Ok(Self { rows, options, outline, usual_excess, woocommerce })
+        let price_rows = (currencies.len() > 1).then(PriceRows::default);
+        Ok(Self { rows, options, outline, usual_excess, price_rows, woocommerce })
     }
 
     /// Gives the rows after the first `done_rows`, in at least one batch.
-    pub(super) fn read(self, file: impl Read, done_rows: i64, mut send: impl FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub(super) fn read(
+        mut self,
+        file: impl Read,
+        done_rows: i64,
+        mut send: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
         let (mut batch, mut rows) = (Batch::default(), 0);
-        let (mut shopify, mut seen) = (Shopify::default(), Seen::default());
+        let (mut shopify, mut seen, mut price_rows) = (Shopify::default(), Seen::default(), self.price_rows.take());
         batch.entries.extend(self.unknown_columns().filter(|_| done_rows == 0));
         table::read(file, self.options.sheet.as_deref(), |mut row| {
             rows += 1;
             if row.excess > self.usual_excess {
-                row.fault = Some("it has more cells than the header; quote a value that holds the separator".into());
+                row.fault = Some(TOO_MANY_CELLS.to_owned());
             }
             let is_product = match row.layout {
                 Layout::Plain => true,
@@ -112,9 +125,11 @@ impl Survey {
             if let Some(first) = seen.add(&row) {
                 row.fault.get_or_insert(format!("this SKU is on line {first} already"));
             }
+            let bytes: usize = row.cells.iter().map(|(_, cell)| cell.text.len()).sum();
+            let entry = self.entry(row, price_rows.as_mut());
             if rows > done_rows {
-                batch.bytes += row.cells.iter().map(|(_, cell)| cell.text.len()).sum::<usize>();
-                batch.entries.push(self.entry(row));
+                batch.bytes += bytes;
+                batch.entries.push(entry);
             }
             if batch.entries.len() >= BATCH_ROWS || batch.bytes >= BATCH_BYTES {
                 send(Batch { done_rows: rows, ..std::mem::take(&mut batch) })?;
@@ -124,10 +139,13 @@ impl Survey {
         send(Batch { done_rows: rows, ..batch })
     }
 
-    fn entry(&self, mut row: Row) -> Entry {
-        let item = row.fault.take().map_or_else(|| Item::of(&mut row, &self.options), Err);
+    fn entry(&self, mut row: Row, price_rows: Option<&mut PriceRows>) -> Entry {
+        let mut item = row.fault.take().map_or_else(|| Item::of(&mut row, &self.options), Err);
+        if let Some(price_rows) = price_rows {
+            item = item.map(|item| price_rows.narrow(item, &mut row));
+        }
         let sku = row.filled(Column::Sku).map(|_| row.code(Column::Sku).to_owned());
-        let notes = if item.is_ok() { row.notes } else { Vec::new() };
+        let notes = row.doubt.into_iter().chain(row.notes.into_iter().filter(|_| item.is_ok())).collect();
         Entry { line: row.line, sku, item: Some(item), notes }
     }
 

@@ -13,7 +13,7 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// The decimal mark that this cell can only be read with, if there is one.
 pub(super) fn mark_shown_by(cell: &Cell) -> Option<DecimalMark> {
-    let digits = cell.text.trim_matches(|letter: char| !letter.is_ascii_digit() && !".,".contains(letter));
+    let [_, digits, _] = parts(unguard_code(&cell.text));
     match (cell.kind, with_mark(digits, Point), with_mark(digits, Comma)) {
         (Kind::Text, Some(_), None) => Some(Point),
         (Kind::Text, None, Some(_)) => Some(Comma),
@@ -23,13 +23,8 @@ pub(super) fn mark_shown_by(cell: &Cell) -> Option<DecimalMark> {
 
 pub(super) fn money(cell: &Cell, currency: Currency, mark: Option<DecimalMark>) -> Result<Money, String> {
     let text = unguard_code(&cell.text);
-    let digits = text.trim_matches(|letter: char| !letter.is_ascii_digit() && !".,-".contains(letter));
-    let unit = text.split_once(digits).map(|(before, after)| [before.trim(), after.trim()]).unwrap_or_default();
-    let symbol = || iso_currency::Currency::from_code(currency.code()).map(|it| it.symbol().to_string());
-    let fits = |unit: &&str| {
-        unit.is_empty() || unit.eq_ignore_ascii_case(currency.code()) || symbol().is_some_and(|it| it.ends_with(*unit))
-    };
-    if !unit.iter().all(fits) {
+    let [before, digits, after] = parts(text);
+    if ![before, after].iter().all(|unit| unit.is_empty() || is_unit_of(currency, unit)) {
         return Err(format!("`{text}` is not an amount in {currency}"));
     }
     let places = currency.decimals();
@@ -39,6 +34,27 @@ pub(super) fn money(cell: &Cell, currency: Currency, mark: Option<DecimalMark>) 
     }
     let minor = minor.and_then(|minor| minor.to_i64()).ok_or_else(|| format!("`{text}` is too large"))?;
     Money::new(minor, currency).map_err(|why| format!("`{text}` {why}"))
+}
+
+/// What stands before the number, the number, and what stands after it.
+fn parts(text: &str) -> [&str; 3] {
+    const MARKS: [char; 3] = ['.', ',', '-'];
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let unit = text.split(is_digit).next().unwrap_or_default().trim_end_matches(MARKS);
+    // `kr.50` is fifty kroner, and `$.50` is fifty cents.
+    let owns_point = text[unit.len()..].starts_with('.') && unit.ends_with(|it: char| it != '$' && !it.is_whitespace());
+    let (before, rest) = text.split_at(unit.len() + usize::from(owns_point));
+    let after = rest.rsplit(is_digit).next().unwrap_or_default().trim_start_matches(MARKS);
+    [before.trim(), &rest[..rest.len() - after.len()], after.trim()]
+}
+
+/// Whether it is the currency's code or sign. An abbreviation, such as `kr` or `S/`, may end in a point.
+pub(super) fn is_unit_of(currency: Currency, unit: &str) -> bool {
+    let is_abbreviation = |sign: &&str| sign.ends_with(|it: char| it.is_alphabetic() || it == '/');
+    let sign = unit.strip_suffix('.').filter(is_abbreviation).unwrap_or(unit);
+    let has_sign = |it: iso_currency::Currency| it.symbol().to_string().trim_end_matches('.').ends_with(sign);
+    unit.eq_ignore_ascii_case(currency.code())
+        || iso_currency::Currency::from_code(currency.code()).is_some_and(has_sign)
 }
 
 pub(super) fn whole(cell: &Cell, mark: Option<DecimalMark>) -> Result<i64, String> {
@@ -121,6 +137,12 @@ mod tests {
             ("12,34,567.00", "INR", None, 123_456_700),
             ("'.5", "USD", None, 50),
             ("$8", "USD", None, 800),
+            ("$.50", "USD", None, 50),
+            ("kr.50", "DKK", None, 5000),
+            ("kr.1500", "DKK", None, 150_000),
+            ("kr. 1.500,50", "DKK", None, 150_050),
+            ("50 kr.", "DKK", None, 5000),
+            ("S/.50", "PEN", None, 5000),
             ("1,234", "GBP", Some(Point), 123_400),
             ("12,500", "EUR", Some(Comma), 1250),
             ("18.600", "KWD", None, 18_600),
@@ -137,6 +159,8 @@ mod tests {
             ("1.234", "may be 1.234 or 1234"),
             ("0.125", "more than the 2 decimals"),
             ("€5", "not an amount in GBP"),
+            ("£.50", "not an amount in GBP"),
+            ("GBP.50", "not an amount in GBP"),
             ("(5.00)", "not an amount"),
             ("5k", "not an amount"),
             ("free", "not an amount"),

@@ -42,12 +42,9 @@ impl Shopify {
         if row.filled(Status).is_some() && (row.filled(Active).is_none() || !row.is(Status, &["active"])) {
             row.set(Active, Cell::text(row.is(Status, &["active"]).to_string()));
         }
-        if row.cell(Column::Tracker).is_some() {
-            let is_tracked = row.filled(Column::Tracker).is_some();
-            row.set(Column::Policy, stock_policy(is_tracked, row.is(Column::Backorders, &["continue", "true"])));
-        }
+        choose_policy(row);
         give_sku(row, seen);
-        if row.cell(OptionName(1)).is_none() {
+        if !row.has_option_columns() {
             row.remove(Group);
         } else if row.options().all(|option| option == ("Title", "Default Title")) {
             row.set(Group, Cell::default());
@@ -55,6 +52,16 @@ impl Shopify {
             row.set(Column::Options, row.options_cell());
         }
         true
+    }
+}
+
+fn choose_policy(row: &mut Row) {
+    let takes_backorders = row.cell(Column::Backorders).map(|_| row.is(Column::Backorders, &["continue", "true"]));
+    match (row.cell(Column::Tracker).map(|tracker| !tracker.is_blank()), takes_backorders) {
+        (None, None) => {}
+        (Some(false), _) => row.set(Column::Policy, stock_policy(false, false)),
+        (Some(true), Some(takes_backorders)) => row.set(Column::Policy, stock_policy(true, takes_backorders)),
+        _ => row.notes.push("its stock policy stays, as that takes both the inventory tracker and policy".to_owned()),
     }
 }
 

@@ -8,7 +8,7 @@ use banyan_platform::db::json;
 
 use super::columns::{Column, Header, Layout};
 use crate::imports::formats::{self, Cell, Record, TITLE_ROWS, unreadable};
-use crate::spreadsheet::{unguard, unguard_code};
+use crate::spreadsheet::{unguard, unguard_code, unguard_within};
 
 /// More than anyone reads, and a bound on a file that makes up new names on every line.
 const MOST_UNKNOWN: usize = 200;
@@ -19,10 +19,14 @@ pub(super) struct Row {
     pub layout: Layout,
     /// Only the columns that the row has.
     pub cells: Vec<(Column, Cell)>,
-    /// How many more cells than the header it has.
+    /// The currency sign in the name of its price column.
+    pub price_sign: Option<char>,
+    /// How many more cells than the header it has, all of them blank.
     pub excess: usize,
     /// Why it cannot be used.
     pub fault: Option<String>,
+    /// Reported even if the row is skipped, as it may hide other rows.
+    pub doubt: Option<String>,
     pub notes: Vec<String>,
 }
 
@@ -56,11 +60,18 @@ impl Row {
 
     /// Fills the cells that are blank in these columns from the row of the product as a whole.
     pub(super) fn inherit(&mut self, parent: &Self, which: impl Fn(Column) -> bool) {
+        if parent.fault.is_some() || parent.excess > self.excess {
+            self.fault.get_or_insert(format!("its product's row, on line {}, cannot be read", parent.line));
+        }
         for (column, cell) in &parent.cells {
             if which(*column) && self.filled(*column).is_none() {
                 self.set(*column, cell.clone());
             }
         }
+    }
+
+    pub(super) fn has_option_columns(&self) -> bool {
+        self.cell(Column::OptionName(1)).and(self.cell(Column::OptionValue(1))).is_some()
     }
 
     /// The numbered pairs of an option's name and value.
@@ -97,15 +108,18 @@ pub(super) fn read(file: impl Read, sheet: Option<&str>, mut visit: impl FnMut(R
         outline.header_line = if outline.header_line == 0 { line } else { outline.header_line };
         Result::<_>::Ok(Some(header))
     };
-    formats::read(file, sheet, Header::score, &mut |Record { line, names, cells, is_grid }| {
-        let blank = Row { line, layout: Layout::Plain, cells: Vec::new(), excess: 0, fault: None, notes: Vec::new() };
+    formats::read(file, sheet, Header::score, &mut |Record { line, names, cells, is_grid, doubt }| {
+        let (layout, notes, has_names) = (Layout::Plain, Vec::new(), names.is_some());
+        let blank = Row { line, layout, cells: Vec::new(), price_sign: None, excess: 0, fault: None, doubt, notes };
         if let Some(names) = names.filter(|names| header.as_ref().is_none_or(|header| header.names != *names)) {
             header = adopt(Header::of(names), line)?;
         }
         match (&header, cells) {
             (_, Err(fault)) => visit(Row { fault: Some(fault), ..blank })?,
             (_, Ok(cells)) if cells.iter().all(Cell::is_blank) => {}
-            (Some(header), Ok(cells)) if is_repeat(header, &cells) => {}
+            (Some(current), Ok(cells)) if !has_names && is_next_header(current, &cells) => {
+                header = adopt(Header::in_cells(&cells), line)?;
+            }
             (Some(header), Ok(cells)) => visit(under(header, cells, is_grid, blank))?,
             (None, Ok(cells)) if Header::score(&cells) > 0 => header = adopt(Header::in_cells(&cells), line)?,
             (None, Ok(_)) if titles < TITLE_ROWS => titles += 1,
@@ -116,11 +130,18 @@ pub(super) fn read(file: impl Read, sheet: Option<&str>, mut visit: impl FnMut(R
     header.map(|_| outline).ok_or_else(no_header)
 }
 
-/// Files that were joined end to end have their header more than once.
-fn is_repeat(header: &Header, cells: &[Cell]) -> bool {
-    cells.len() >= header.names.len()
-        && header.names.iter().zip(cells).all(|(name, cell)| name == cell.text.trim_start_matches('\u{feff}').trim())
+/// Files that were joined end to end each bring a header, with columns of its own. A product that
+/// only mentions the names of columns gives itself away by a number or a truth value.
+fn is_next_header(current: &Header, cells: &[Cell]) -> bool {
+    let is_value = |text: &str| {
+        let is_number = text.contains(|it: char| it.is_ascii_digit()) && !text.contains(char::is_alphabetic);
+        is_number || ["true", "false"].iter().any(|truth| text.eq_ignore_ascii_case(truth))
+    };
+    let is_name = |text: &str| !is_value(text) || current.names.iter().any(|name| name == text);
+    cells.iter().all(|cell| is_name(cell.text.trim())) && Header::score(cells) > 0
 }
+
+pub(super) const TOO_MANY_CELLS: &str = "it has more cells than the header; quote a value that holds the separator";
 
 fn under(header: &Header, mut cells: Vec<Cell>, is_grid: bool, blank: Row) -> Row {
     let width = header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
@@ -128,8 +149,14 @@ fn under(header: &Header, mut cells: Vec<Cell>, is_grid: bool, blank: Row) -> Ro
         // A workbook leaves out its empty cells, and may have remarks beside the table.
         cells.resize(width, Cell::default());
     }
-    let spills = cells.iter().skip(width).any(|cell| !cell.is_blank());
-    let excess = if spills { usize::MAX } else { cells.len().saturating_sub(header.names.len()) };
+    let fault = match cells.get(width..) {
+        None => Some(format!("it has {} of the header's {width} cells; give the empty ones too", cells.len())),
+        Some(beyond) => beyond.iter().any(|cell| !cell.is_blank()).then(|| TOO_MANY_CELLS.to_owned()),
+    };
+    if header.layout == Layout::Plain {
+        cells.iter_mut().for_each(|cell| unguard_within(&mut cell.text));
+    }
+    let excess = cells.len().saturating_sub(header.names.len());
     let cells = header.columns.iter().zip(cells).filter_map(|(column, cell)| Some(((*column)?, cell))).collect();
-    Row { layout: header.layout, cells, excess, ..blank }
+    Row { layout: header.layout, cells, price_sign: header.price_sign, excess, fault, ..blank }
 }

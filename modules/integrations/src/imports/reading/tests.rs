@@ -13,6 +13,7 @@ fn read(file: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
                 Some(Ok(item)) => {
                     parts.push(item.sku.to_string());
                     parts.extend(item.fields.title.map(|title| title.to_string()));
+                    parts.extend(item.fields.description.map(|description| description.to_string()));
                     parts.extend(item.fields.prices.iter().map(ToString::to_string));
                     parts.extend(item.on_hand.map(|units| units.to_string()));
                     parts.extend(item.policy.map(|policy| policy.to_string()));
@@ -57,7 +58,7 @@ fn a_workbook_is_read_as_its_cells_show() {
 
 #[test]
 fn a_doubtful_row_is_skipped_with_its_line_and_cause() {
-    let file = "sku,title,price,colour\nA,\"Two\nlines\",1,\nB,Pot,12,50,\nC,Pan,1.234,\nA,Again,2,\n4.00638E+12,Tin,1,\n,Lid,1,";
+    let file = "sku,title,price,colour\nA,\"Two\nlines\",1,\nB,Pot,12,50,\nC,Pan,1.234,\nA,Again,2,\n4.00638E+12,Tin,1,\n,Lid,1,\nD,3,red";
     let expected = [
         "1 these columns are not imported: colour",
         "2 A | Two\nlines | 1.00 EUR",
@@ -66,6 +67,7 @@ fn a_doubtful_row_is_skipped_with_its_line_and_cause() {
         "6 skipped: this SKU is on line 2 already",
         "7 skipped: sku: a spreadsheet has rounded it as a number; format the column as text",
         "8 skipped: the row has no SKU",
+        "9 skipped: it has 3 of the header's 4 cells; give the empty ones too",
     ];
     assert_eq!(read(file).unwrap(), expected);
 }
@@ -76,6 +78,11 @@ fn a_file_that_cannot_be_trusted_is_refused_whole() {
         (&b"sku,title\nA,Mug\nB,Caf\xe9\n"[..], "line 3 is not UTF-8; save the file as UTF-8"),
         (b"\xff\xfes\0k\0u\0", "line 1 is not UTF-8"),
         (b"sku,title\nA,\"Mug\nB,Pot\n", "line 2 opens a quote"),
+        (
+            b"sku,title,price\nA,\"Big mug,5\nB,Pot,6\nC,\"Small mug\",7",
+            "line 2 opens a quote, and the next one, on line 4, does not end the cell",
+        ),
+        (b"sku,title\nA,\"A \"lucky\" mug\"", "line 2 opens a quote, and the next one, on line 2,"),
         (b"sku,title,name\nA,Mug,Cup", "line 1: the columns `title` and `name` mean the same"),
         (b"A,Mug,1.50", "there is no header"),
         (b"PK\x03\x04 and no more", "cannot be read as an XLSX"),
@@ -83,6 +90,69 @@ fn a_file_that_cannot_be_trusted_is_refused_whole() {
         let outcome = read(file);
         assert!(outcome.as_ref().is_err_and(|why| why.contains(cause)), "{cause}: {outcome:?}");
     }
+}
+
+#[test]
+fn no_row_grows_without_bound() {
+    let (long, rows) = ("x".repeat(8 << 20), format!("B,{}\n", "x".repeat(1 << 10)).repeat(8 << 10));
+    for (file, cause) in [
+        (format!("sku,title\nA,\"Mug\n{rows}"), "line 2 begins a row of over 8 MiB; look there for a quote"),
+        (format!("sku,title\nA,{long}"), "line 2 begins a row of over 8 MiB"),
+        (format!("{{}}\n{{\"sku\": \"{long}\"}}"), "line 2 begins a row of over 8 MiB"),
+        (format!("sku,title\nA{}", ",".repeat(20_000)), "line 2 has over 16384 cells"),
+    ] {
+        assert!(read(file).is_err_and(|why| why.contains(cause)), "{cause}");
+    }
+}
+
+#[test]
+fn quotes_are_kept_or_reported() {
+    let tabs = "sku\ttitle\nA\t\"Lucky\" mug\nB\t5\" nail\nC\t \"A \"\"b\"\"\tc\" \r\nD\t\"\"\"d\"\" e\"";
+    assert_eq!(read(tabs).unwrap(), ["2 A | \"Lucky\" mug", "3 B | 5\" nail", "4 C | A \"b\"\tc", "5 D | \"d\" e"]);
+    let joined = "2 A | Mug,5\nB,Nail 5 | 7.00 EUR | quotes make one row of lines 2 to 3, though each looks like a row";
+    assert_eq!(read("sku,title,price\nA,\"Mug,5\nB,Nail 5\",7").unwrap(), [joined]);
+}
+
+#[test]
+fn each_of_several_joined_files_has_its_own_header() {
+    let file = "sku,price,stock\nA,5,3\n\u{feff}SKU,stock,price\nB,4,6\nsku,title,category,stock\nC,SKU,Brand,1";
+    assert_eq!(read(file).unwrap(), ["2 A | 5.00 EUR | 3", "4 B | 6.00 EUR | 4", "6 C | SKU | 1 | Brand"]);
+}
+
+#[test]
+fn a_sign_in_the_header_must_be_that_of_the_currency() {
+    let refused = "3 skipped: price: the header says ¥, which is not the sign of EUR";
+    assert_eq!(read("sku,Price (¥),currency\nA,500,JPY\nB,500,").unwrap(), ["2 A | 500 JPY", refused]);
+    assert!(read("sku,Price (₹)\nA,500").unwrap()[0].contains("the header says ₹"));
+}
+
+#[test]
+fn a_file_sets_nothing_that_it_has_only_part_of() {
+    for (file, expected) in [
+        ("ID,SKU,Regular price,Short description\n1,A,5,Brief", "1 these columns are not imported: Short description"),
+        ("ID,SKU,Regular price,Short description,Description\n1,A,5,Brief,", "2 A | Brief | 5.00 EUR"),
+        (
+            "Handle,Variant SKU,Variant Inventory Tracker\ntee,A,shopify",
+            "2 A | its stock policy stays, as that takes both the inventory tracker and policy",
+        ),
+        ("sku,group\nA,tee", "2 A | its group was left out, as it is set only together with an `options` column"),
+    ] {
+        assert_eq!(read(file).unwrap()[0], expected);
+    }
+}
+
+#[test]
+fn a_later_row_in_another_currency_only_adds_its_price() {
+    let file = "sku,title,stock,currency,price\nA,Mug,3,GBP,5\nB,Pot,1,GBP,1\nA,Becher,9,EUR,6\nA,Mug,3,USD,7";
+    let expected =
+        ["4 A | Mug | 6.00 EUR | only its price was taken, as line 2 gives the rest", "5 A | Mug | 7.00 USD"];
+    assert_eq!(read(file).unwrap()[2..], expected);
+}
+
+#[test]
+fn a_variant_inherits_nothing_from_a_shifted_row() {
+    let file = "Handle,Title,Vendor,Variant SKU\ntee,Acme,A\ntee,,,B";
+    assert_eq!(read(file).unwrap()[1], "3 skipped: its product's row, on line 2, cannot be read");
 }
 
 #[test]

@@ -76,9 +76,10 @@ impl WooCommerce {
             // Its blanks stand for the parent's values, which this file does not have.
             row.cells.retain(|(column, cell)| !(is_inherited(*column) && cell.is_blank()));
         }
-        match row.cell(Column::OptionName(1)) {
-            Some(_) => row.set(Column::Options, row.options_cell()),
-            None => row.remove(Group),
+        if row.has_option_columns() {
+            row.set(Column::Options, row.options_cell());
+        } else {
+            row.remove(Group);
         }
     }
 }
