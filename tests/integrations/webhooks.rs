@@ -7,6 +7,7 @@ use banyan_testkit::{eventually, id_of};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
+use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -119,7 +120,41 @@ async fn an_erased_customer_leaves_the_delivery_log() {
     let path = format!("/v1/integrations/deliveries/{}/payload", id_of(&delivery));
     assert!(shop.get(&path).await.text.contains("1 High St"));
 
+    shop.database().sql("ALTER TABLE integrations.deliveries ADD CHECK (status <> 'pending') NOT VALID").await;
+    shop.order(&[("A", 1)], "tok_declined").await.expect(201);
+    let parked = async || shop.get("/v1/integrations/events/parked").await.text;
+    eventually("an event is parked", async || parked().await.contains("1 High St")).await;
+
     shop.post("/v1/orders/erasures", json!({"customer_id": "c1"})).await.expect(202);
     let erased = json!({"order_id": id_of(&order), "erased": true});
     eventually("it is erased", async || shop.get(&path).await.json()["data"] == erased).await;
+    eventually("the parked event is gone", async || !parked().await.contains("1 High St")).await;
+}
+
+#[tokio::test]
+async fn an_event_that_comes_too_late_waits_in_the_log_for_a_replay() {
+    let receiver = Receiver::answering(200).await;
+    let webhooks = json!({"cdn": receiver.wanting("127.0.0.1", "banyan.storefront.listings.changed")});
+    let settings = json!({"webhooks": webhooks, "allow_networks": ["127.0.0.1/32"]});
+    let mut shop = server().await.with(json!({"integrations": settings})).started().await;
+    subscribed(&shop, 2).await;
+    let reader = "integrations:deliveries-of-storefront";
+    let readers = "/v1/storefront/events/readers";
+    eventually("it has reported", async || shop.get(readers).await.text.contains(reader)).await;
+    shop.stop().await;
+
+    let without = shop.replica().with(json!({"integrations": null})).started().await;
+    without.shelve("A", 100, 10).await;
+    let published = "SELECT count(*) FROM storefront.event_log";
+    eventually("it is listed", async || without.database().number(published).await == 1).await;
+    without.database().sql("UPDATE storefront.event_log SET time = time - interval '5 days'").await;
+    without.call(Method::DELETE, &format!("{readers}/{reader}")).await.expect(204);
+
+    shop.start().await;
+    let late = logged(&shop, "cdn", "failed", 1).await;
+    assert!(late[0]["attempts"][0]["result"].to_string().contains("older than retry_hours"), "{late:?}");
+    assert!(receiver.got.lock().is_empty());
+    shop.post("/v1/integrations/channels/cdn/replay", json!({})).await.expect(202);
+    logged(&shop, "cdn", "delivered", 1).await;
+    assert_eq!(receiver.got.lock()[0].1["data"]["skus"], json!(["A"]));
 }

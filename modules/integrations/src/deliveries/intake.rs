@@ -3,24 +3,28 @@
 use std::sync::Arc;
 
 use banyan_orders_api::{CUSTOMER_ERASED, CustomerErased};
-use banyan_platform::db::{Tx, json};
-use banyan_platform::events::{Delivery, EventInfo, EventType};
+use banyan_platform::db::{Tx, column, json};
+use banyan_platform::events::{Delivery, EventInfo, EventType, discard_parked};
 use banyan_platform::{Result, Time, Wiring, now};
 use banyan_types::OrderId;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::delivery::{DeliveryId, Parcel};
+use super::delivery::{DeliveryId, Outcome, Parcel};
 use super::{Deliveries, store};
 
 type Event = Delivery<Box<RawValue>>;
 
+const OF_WAREHOUSE: &str = "deliveries-of-warehouse";
+const OF_ORDERS: &str = "deliveries-of-orders";
+
 /// Each module that publishes, the name of the subscription to it, and its events.
-const SOURCES: [(&str, &str, &[EventInfo]); 4] = [
+const SOURCES: [(&str, &str, &[EventInfo]); 5] = [
     ("catalog", "deliveries-of-catalog", banyan_catalog_api::EVENTS),
-    ("warehouse", "deliveries-of-warehouse", banyan_warehouse_api::EVENTS),
+    ("warehouse", OF_WAREHOUSE, banyan_warehouse_api::EVENTS),
     ("payments", "deliveries-of-payments", banyan_payments_api::EVENTS),
-    ("orders", "deliveries-of-orders", banyan_orders_api::EVENTS),
+    ("orders", OF_ORDERS, banyan_orders_api::EVENTS),
+    ("storefront", "deliveries-of-storefront", banyan_storefront_api::EVENTS),
 ];
 
 pub(crate) fn event_types() -> impl Iterator<Item = &'static str> {
@@ -40,16 +44,27 @@ pub(super) fn subscribe(wiring: &mut Wiring, deliveries: &Arc<Deliveries>) -> an
 }
 
 async fn take_in(deliveries: &Arc<Deliveries>, tx: &mut Tx, events: Vec<Event>) -> Result<()> {
-    // A subscription that was switched off for weeks must not send what it missed.
-    let oldest = now() - deliveries.schedule.patience;
-    let mut parcels = Vec::new();
-    for event in events.iter().filter(|event| event.time > oldest) {
-        let channels = deliveries.channels.iter().filter(|channel| channel.types.contains(event.kind));
-        parcels.extend(channels.map(|channel| (&*channel.name, parcel(event))));
+    let (schedule, now) = (deliveries.schedule, now());
+    let (mut parcels, mut stale) = (Vec::new(), Vec::new());
+    for event in &events {
+        for channel in deliveries.channels.iter().filter(|channel| channel.types.contains(event.kind)) {
+            let parcel = parcel(event);
+            // What a subscription missed while it was off for weeks is sent only if staff replay it.
+            if event.time + schedule.patience < now {
+                let why = "not sent, as the event was older than retry_hours when it came".to_owned();
+                stale.push(schedule.after(&parcel, Outcome::Refused(why), now));
+            }
+            parcels.push((&*channel.name, parcel));
+        }
     }
     store::add(tx, &parcels).await?;
+    if !stale.is_empty() {
+        store::record(tx.conn(), &stale).await?;
+    }
     for event in events.iter().filter(|event| event.kind == CUSTOMER_ERASED.name) {
-        store::erase(tx, &serde_json::from_str::<CustomerErased>(event.data.get())?.order_ids).await?;
+        let CustomerErased { order_ids, .. } = serde_json::from_str(event.data.get())?;
+        store::erase(tx, &order_ids).await?;
+        discard_parked(tx, &[OF_ORDERS, OF_WAREHOUSE], &column(&order_ids, ToString::to_string)).await?;
     }
     let deliveries = Arc::clone(deliveries);
     tx.after_commit(move || deliveries.hurry());

@@ -3,6 +3,7 @@
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::{Result, Time};
 use banyan_types::OrderId;
+use sqlx::PgExecutor;
 
 use super::delivery::{Attempted, Delivery, DeliveryId, Parcel, Status};
 
@@ -57,7 +58,7 @@ pub(super) async fn claim(db: &Db, channel: &str, until: Time, limit: i64) -> Re
     Ok(claimed.fetch_all(db).await?)
 }
 
-pub(super) async fn record(db: &Db, attempted: &[Attempted]) -> Result<()> {
+pub(super) async fn record(db: impl PgExecutor<'_>, attempted: &[Attempted]) -> Result<()> {
     sqlx::query!(
         "UPDATE deliveries
          SET (status, due_at, failures, attempts)

@@ -32,6 +32,7 @@ pub use self::inbound::Consumer;
 pub(crate) use self::inbound::consume;
 pub(crate) use self::log::Log;
 pub(crate) use self::outbox::Outbox;
+pub use self::parking::discard_parked;
 pub(crate) use self::pruning::{UPKEEP_EVERY, prune, reader_routes};
 pub(crate) use self::read_model::store_changes;
 pub use self::read_model::{Origin, ReadModel};

@@ -141,6 +141,18 @@ pub(super) async fn discard(tx: &mut Tx, id: i64) -> Result<()> {
     Ok(())
 }
 
+/// Drops what these subscriptions have parked about these subjects, as erasing personal data demands.
+pub async fn discard_parked(tx: &mut Tx, subscriptions: &[&str], subjects: &[String]) -> Result<()> {
+    sqlx::query!(
+        "DELETE FROM parked_events WHERE subscription = ANY($1) AND key = ANY($2)",
+        subscriptions as _,
+        subjects
+    )
+    .execute(tx.conn())
+    .await?;
+    Ok(())
+}
+
 pub(super) async fn discard_all(tx: &mut Tx, subscription: &str) -> Result<()> {
     sqlx::query!("DELETE FROM parked_events WHERE subscription = $1", subscription).execute(tx.conn()).await?;
     Ok(())
