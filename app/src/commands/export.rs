@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use reqwest::{Method, Response};
 
-use super::client::Target;
+use super::client::{Target, heard};
 use crate::config::Source;
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub(crate) async fn run(source: Source, args: Args) -> anyhow::Result<ExitCode> 
 }
 
 async fn copy(mut export: Response, mut to: impl Write) -> anyhow::Result<()> {
-    while let Some(chunk) = export.chunk().await.context("the export broke off; the server's log says why")? {
+    while let Some(chunk) = heard(export.chunk()).await.context("the export broke off; the server's log says why")? {
         to.write_all(&chunk)?;
     }
     Ok(to.flush()?)

@@ -10,7 +10,7 @@ use banyan_platform::http::List;
 use banyan_types::Currency;
 use futures_util::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
-use reqwest::{Body, Method, header};
+use reqwest::{Method, header};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use tokio_util::io::ReaderStream;
@@ -104,12 +104,11 @@ async fn upload(server: &Client, args: &Args, bar: &ProgressBar) -> anyhow::Resu
     let chunks = ReaderStream::with_capacity(file, 1 << 18).inspect_ok(move |chunk| {
         progress.inc(chunk.len() as u64);
     });
-    // A monolith that forwards the file would otherwise give it only as long as any other request.
-    let mut request = server.request(Method::POST, IMPORTS).query(&args.options).header("Banyan-Deadline", 3_600_000);
+    let mut request = server.request(Method::POST, IMPORTS).query(&args.options);
     if about.is_file() {
         request = request.header(header::CONTENT_LENGTH, about.len());
     }
-    server.send(request.body(Body::wrap_stream(chunks))).await
+    server.upload(request, chunks).await
 }
 
 async fn watch(server: &Client, mut import: Import, bar: &ProgressBar) -> anyhow::Result<Import> {
