@@ -78,8 +78,36 @@ impl Source {
                 let lines: Vec<_> = message.lines().filter(|line| !line.contains(" |")).collect();
                 anyhow!("{}: {}", self.file.display(), lines.join(": "))
             }
-            ConfigError::At { error, key: Some(key), .. } => anyhow!("{key}: {error}"),
-            other => anyhow!(other),
+            ConfigError::At { error, key: Some(key), .. } => anyhow!("{key}: {}", without_value(&error)),
+            ConfigError::NotFound(_) => anyhow!(error),
+            other => anyhow!(without_value(&other)),
+        }
+    }
+}
+
+/// Text of the wrong type is quoted in the message, and may be a secret in the wrong place.
+fn without_value(error: &ConfigError) -> String {
+    let message = error.to_string();
+    match (message.split_once('"'), message.rsplit_once('"')) {
+        (Some((before, _)), Some((_, after))) => format!("{}{after}", before.trim_end_matches([' ', ':'])),
+        _ => message,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_named_by_its_key_alone() {
+        for (text, key) in [
+            ("[postgres]\nreplicas = 'postgres://u:hunter2@db/shop'", "postgres.replicas"),
+            ("[postgres]\npool_size = 'hunter2'", "postgres.pool_size"),
+            ("[auth.staff]\npacking = 'a \"hunter2\" key'", "auth.staff.packing"),
+            ("[auth]\njwks_url = '//u:hunter2@host'", "auth.jwks_url"),
+        ] {
+            let message = format!("{:#}", Source::new(None).parse(text).err().unwrap());
+            assert!(message.contains(key) && !message.contains("hunter2"), "{message}");
         }
     }
 }
