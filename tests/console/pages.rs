@@ -127,11 +127,12 @@ async fn sees_orders_through(browser: &Browser, shop: &Server, kept: &Value, unw
 
 async fn imports_a_file(browser: &Browser, shop: &Server) {
     let file = shop.folder().join("products.csv");
-    std::fs::write(&file, "sku,title,price\nPOT,Teapot,34.00\n").unwrap();
+    std::fs::write(&file, "sku,title,price\nPOT,Teapot,3.400\n").unwrap();
     browser.click("Imports").await;
-    browser.submits("Upload a file", &[("file", file.to_str().unwrap()), ("currency", "GBP")]).await;
+    let fields = [("file", file.to_str().unwrap()), ("currency", "GBP"), ("decimal_mark", "Comma"), ("sheet", "Pots")];
+    browser.submits("Upload a file", &fields).await;
     browser.sees("1 of 1 rows").await;
-    assert_eq!(shop.get(&product_path("POT")).await.ok()["prices"][0]["amount"], 3400);
+    assert_eq!(shop.get(&product_path("POT")).await.ok()["prices"][0]["amount"], 340_000);
 }
 
 async fn mends_events(browser: &Browser, shop: &Server) {

@@ -65,6 +65,21 @@ async function report(id, query) {
   return [rows, pager(notes, "imports", query)];
 }
 
+const DECIMAL_MARKS = { "": "As the file shows", point: "Point: 1,234.50", comma: "Comma: 1.234,50" };
+
+const decimalMark = () =>
+  html(
+    "label",
+    {},
+    html("span", {}, "Decimal mark"),
+    html(
+      "select",
+      { name: "decimal_mark" },
+      Object.entries(DECIMAL_MARKS).map(([value, label]) => html("option", { value }, label)),
+    ),
+    aside("For numbers such as 1,234"),
+  );
+
 const upload = () =>
   action("Upload a file", {
     title: "Start the import",
@@ -75,10 +90,17 @@ const upload = () =>
         { name: "currency", placeholder: "GBP", maxlength: 3 },
         "For the prices that do not name their own",
       ),
+      decimalMark(),
+      field("Sheet", { name: "sheet", maxlength: 255 }, "In a workbook with several tables of products"),
       field("Dry run: report, and change nothing", { name: "dry_run", type: "checkbox" }),
     ],
     run: async (values, _, form) => {
-      const options = search({ currency: values.currency.toUpperCase(), dry_run: String("dry_run" in values) });
+      const options = search({
+        currency: values.currency.toUpperCase(),
+        decimal_mark: values.decimal_mark,
+        sheet: values.sheet,
+        dry_run: String("dry_run" in values),
+      });
       await send("POST", `/integrations/imports${options}`, {
         body: /** @type {File} */ (new FormData(form).get("file")),
       });
