@@ -88,6 +88,9 @@ impl Source {
 /// Text of the wrong type is quoted in the message, and may be a secret in the wrong place.
 fn without_value(error: &ConfigError) -> String {
     let message = error.to_string();
+    if message.contains("does not have variant constructor") {
+        return "is none of the choices for this key, which are in docs/configuration.md".to_owned();
+    }
     match (message.split_once('"'), message.rsplit_once('"')) {
         (Some((before, _)), Some((_, after))) => format!("{}{after}", before.trim_end_matches([' ', ':'])),
         _ => message,
@@ -102,6 +105,7 @@ mod tests {
     fn a_value_of_the_wrong_type_is_named_by_its_key_alone() {
         for (text, key) in [
             ("[postgres]\nreplicas = 'postgres://u:hunter2@db/shop'", "postgres.replicas"),
+            ("[modules.orders]\nmode = 'hunter2'", "modules.orders.mode: is none of the choices"),
             ("[postgres]\npool_size = 'hunter2'", "postgres.pool_size"),
             ("[auth.staff]\npacking = 'a \"hunter2\" key'", "auth.staff.packing"),
             ("[auth]\njwks_url = '//u:hunter2@host'", "auth.jwks_url"),

@@ -6,13 +6,11 @@ use std::iter;
 
 use banyan_platform::Result;
 
-use super::lines::Lines;
+use super::lines::{Lines, newline_of};
 use super::{Cell, HeaderScore, MAX_COLUMNS, Record, TITLE_ROWS, Visit, unreadable};
 
 pub(super) fn read(head: &[u8], file: impl BufRead, score: HeaderScore, visit: Visit) -> Result<()> {
-    let first_break = head.windows(2).find(|pair| matches!(pair[0], b'\r' | b'\n'));
-    let newline =
-        if matches!(first_break, Some([b'\r', next]) if !matches!(next, b'\r' | b'\n')) { b'\r' } else { b'\n' };
+    let newline = newline_of(head);
     let best_header = |delimiter: &char| {
         let records = records(head, *delimiter, newline).map_while(|record| record.ok()?.cells.ok());
         records

@@ -6,11 +6,18 @@ use std::io::BufRead;
 use banyan_platform::Result;
 use serde_json::value::RawValue;
 
-use super::lines::Lines;
+use super::lines::{Lines, newline_of};
 use super::{Cell, Kind, Record, Visit};
 
-pub(super) fn read(file: impl BufRead, visit: Visit) -> Result<()> {
-    let mut lines = Lines::new(file, b'\n');
+/// Lines that people put above the first object do not count. They are reported like any other that is no object.
+pub(super) fn is_begun_by(head: &[u8]) -> bool {
+    let is_remark = |line: &&[u8]| matches!(line, [] | [b'#' | b'/' | b'`', ..]);
+    let mut lines = head.split(|byte| matches!(byte, b'\r' | b'\n')).map(<[u8]>::trim_ascii);
+    lines.find(|line| !is_remark(line)).is_some_and(|line| line.starts_with(b"{"))
+}
+
+pub(super) fn read(head: &[u8], file: impl BufRead, visit: Visit) -> Result<()> {
+    let mut lines = Lines::new(file, newline_of(head));
     while let Some(text) = lines.begin()? {
         let text = text.trim_end();
         if !text.is_empty() {

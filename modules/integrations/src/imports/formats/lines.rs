@@ -17,6 +17,12 @@ pub(super) struct Lines<R> {
     pub last: i64,
 }
 
+/// The byte that ends the lines of a file which begins so.
+pub(super) fn newline_of(head: &[u8]) -> u8 {
+    let first_break = head.windows(2).find(|pair| matches!(pair[0], b'\r' | b'\n'));
+    if matches!(first_break, Some([b'\r', next]) if !matches!(next, b'\r' | b'\n')) { b'\r' } else { b'\n' }
+}
+
 impl<R: BufRead> Lines<R> {
     pub(super) fn new(file: R, newline: u8) -> Self {
         Self { file, newline, first: 0, last: 0 }

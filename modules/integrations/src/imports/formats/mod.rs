@@ -69,7 +69,7 @@ pub(super) fn read(mut file: impl Read, sheet: Option<&str>, score: HeaderScore,
         [0xD0, 0xCF, 0x11, 0xE0, ..] => {
             Err(unreadable("this workbook is XLS or has a password; save it as plain XLSX"))
         }
-        [b'{', ..] => json_lines::read(file, visit),
+        _ if json_lines::is_begun_by(head) => json_lines::read(head, file, visit),
         [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
             Err(unreadable("this is a JSON array; write one object a line, as `jq -c '.[]'` does"))
         }

@@ -51,6 +51,12 @@ fn a_table_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn json_lines_are_known_below_a_remark() {
+    let file = "// Spring\r{\"sku\":\"A\",\"stock\":1}\r{\"sku\":\"B\",\"stock\":2}";
+    assert_eq!(read(file).unwrap(), ["1 skipped: not one JSON object (column 1)", "2 A | 1", "3 B | 2"]);
+}
+
+#[test]
 fn a_workbook_is_read_as_its_cells_show() {
     let expected = ["4 1001 | Mug | 19.99 EUR | 3", "6 B | Pot | 0.30 EUR", "7 skipped: price: the cell holds a date"];
     assert_eq!(read(include_bytes!("price-list.xlsx")).unwrap(), expected);
