@@ -6,22 +6,26 @@ use std::io::BufRead;
 use banyan_platform::Result;
 use serde_json::value::RawValue;
 
-use super::{Cell, Kind, Record, Visit, interrupted, utf8};
+use super::lines::{Lines, newline_of};
+use super::{Cell, Kind, Record, Visit};
 
-pub(super) fn read(file: impl BufRead, visit: Visit) -> Result<()> {
-    for (line, bytes) in (1..).zip(file.split(b'\n')) {
-        let bytes = bytes.map_err(interrupted)?;
-        let text = utf8(&bytes, line)?;
-        if !text.trim().is_empty() {
-            visit(match object(text) {
-                Ok((names, cells)) => Record { line, is_grid: true, names: Some(names), cells: Ok(cells) },
-                Err(error) => Record {
-                    line,
-                    is_grid: true,
-                    names: None,
-                    cells: Err(format!("not one JSON object (column {})", error.column())),
-                },
-            })?;
+/// Lines that people put above the first object do not count. They are reported like any other that is no object.
+pub(super) fn is_begun_by(head: &[u8]) -> bool {
+    let is_remark = |line: &&[u8]| matches!(line, [] | [b'#' | b'/' | b'`', ..]);
+    let mut lines = head.split(|byte| matches!(byte, b'\r' | b'\n')).map(<[u8]>::trim_ascii);
+    lines.find(|line| !is_remark(line)).is_some_and(|line| line.starts_with(b"{"))
+}
+
+pub(super) fn read(head: &[u8], file: impl BufRead, visit: Visit) -> Result<()> {
+    let mut lines = Lines::new(file, newline_of(head));
+    while let Some(text) = lines.begin()? {
+        let text = text.trim_end();
+        if !text.is_empty() {
+            let (names, cells) = match object(text) {
+                Ok((names, cells)) => (Some(names), Ok(cells)),
+                Err(error) => (None, Err(format!("not one JSON object (column {})", error.column()))),
+            };
+            visit(Record { line: lines.first, names, cells, is_grid: true, doubt: None })?;
         }
     }
     Ok(())
