@@ -22,6 +22,11 @@ impl Lab {
         Duration::from_secs(self.seconds.into())
     }
 
+    /// A million at the default of ten seconds, and far less in a short run.
+    pub(crate) fn million(&self) -> i64 {
+        1_000 * i64::from(self.seconds.min(10)).pow(3)
+    }
+
     pub(crate) async fn describe(&self) -> String {
         let build = if cfg!(debug_assertions) { "DEBUG build" } else { "Release build" };
         let cores = std::thread::available_parallelism().unwrap();

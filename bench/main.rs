@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a run that goes wrong must give no figure")]
 
 mod baselines;
+mod history;
 mod lab;
 mod load;
 mod measures;

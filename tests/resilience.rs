@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
-use banyan_testkit::{Database, SplitShop, Stub, at_once, customer_token, eventually, product_path, stock_path};
+use banyan_testkit::{Database, Reply, SplitShop, Stub, at_once, customer_token, eventually, product_path, stock_path};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -69,6 +69,36 @@ async fn a_module_that_is_stuck_fills_only_its_own_pool_and_limit_and_sheds_less
     drop(blocker);
     assert!(stuck.await.unwrap().iter().all(|reply| reply.status == 200));
     eventually("search is back", async || shop.get("/v1/storefront/products?q=a").await.status == 200).await;
+}
+
+#[tokio::test]
+async fn while_checkouts_pile_up_a_new_order_is_refused_and_a_repeat_is_answered() {
+    let shop = crate::shop().await;
+    shop.shelve("A", 100, 1_000).await;
+    let repeat = || shop.order(&[("A", 1)], "tok_ok").header("idempotency-key", "k");
+    let new = || shop.order(&[("A", 1)], "tok_ok").without("prefer");
+    let first = repeat().await.expect(201);
+
+    let mut blocker = shop.database().connect().await;
+    sqlx::raw_sql("BEGIN; LOCK warehouse.reservations").execute(&mut blocker).await.unwrap();
+    let stuck = new().await.expect(201);
+    let backlog = format!(
+        "CREATE TEMPORARY TABLE copies AS SELECT '{}'::uuid AS id, gen_random_uuid() AS copy FROM generate_series(1, 10000);
+         INSERT INTO orders.orders SELECT copy, copy, created_at, total, currency, 'copy', email, shipping_address, lines
+         FROM copies JOIN orders.orders USING (id);
+         INSERT INTO orders.order_states SELECT copy, version, refunded, now(), status, reason, saga, history
+         FROM copies JOIN orders.order_states USING (id)",
+        stuck["id"].as_str().unwrap()
+    );
+    shop.database().sql(&backlog).await;
+    let is_shed = |reply: Reply| reply.text.contains("earlier work") && reply.header("retry-after") == "1";
+    eventually("new orders are refused", async || is_shed(new().await)).await;
+    assert_eq!(repeat().await.ok()["id"], first["id"]);
+
+    let clear = "DELETE FROM orders.order_states WHERE id IN (SELECT id FROM orders.orders WHERE customer_id = 'copy')";
+    eventually("the backlog is gone", async || shop.database().try_sql(clear).await.is_ok()).await;
+    drop(blocker);
+    eventually("orders are taken again", async || new().await.status == 201).await;
 }
 
 #[tokio::test]

@@ -134,6 +134,18 @@ async fn a_shipment_request_that_keeps_failing_waits_for_staff_to_retry_or_cance
 }
 
 #[tokio::test]
+async fn an_order_that_ships_before_it_is_confirmed_still_publishes_both() {
+    let rig = Rig::with_deadlines(1).await;
+    let order = rig.stuck_order(Fault::DropReply).await;
+    rig.shop.dispatch(&order, "ship").await.expect(200);
+    rig.shop.order_becomes(&order, "shipped").await;
+    let published =
+        "SELECT event ->> 'type' FROM orders.event_log, json_array_elements(events::json) AS event ORDER BY position";
+    let due = ["placed", "confirmed", "shipped"].map(|what| format!("banyan.orders.order.{what}"));
+    assert_eq!(rig.shop.database().sql(published).await, due);
+}
+
+#[tokio::test]
 async fn an_undo_outlasts_every_deadline_and_alerts_at_its_third_failure() {
     let rig = Rig::with_deadlines(1).await;
     let (shop, order) = (&rig.shop, rig.shop.order_becomes(&rig.place().await, "confirmed").await);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Bytes;
 use axum::routing::post;
-use banyan_testkit::{Database, Server, Stub, eventually, installed, stock_path};
+use banyan_testkit::{Database, Server, Stub, eventually, free_port, installed, stock_path};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
 use parking_lot::Mutex;
@@ -96,10 +96,23 @@ async fn metrics_cover_routes_pools_events_and_sagas_and_a_failure_is_logged_wit
     eventually("every metric is there", has_all).await;
 
     let log = shop.log();
-    let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let line = lines.find(|line| line["message"] == "a request failed").unwrap();
+    let lines: Vec<_> = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).collect();
+    assert!(
+        lines.iter().all(|line| line["trace_id"].is_string() && line["message"] != "waiting out an outage"),
+        "{log}"
+    );
+    let line = lines.iter().find(|line| line["message"] == "a request failed").unwrap();
     assert_eq!(line["trace_id"], TRACE);
     assert!(line["error"].as_str().unwrap().contains(r#"relation "stock" does not exist"#));
+}
+
+#[tokio::test]
+async fn a_request_that_a_service_never_answers_is_counted_by_the_proxy() {
+    let nowhere = json!({"mode": "remote", "url": format!("http://127.0.0.1:{}", free_port())});
+    let shop = crate::server().await.with(json!({"modules": {"orders": nowhere}})).started().await;
+    shop.order(&[("A", 1)], "tok_ok").await.expect(503);
+    let counted = r#"banyan_http_request_seconds_count{route="POST /v1/orders",status="503"} 1"#;
+    assert!(shop.get("/metrics").await.text.contains(counted));
 }
 
 #[test]

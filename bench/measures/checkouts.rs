@@ -40,7 +40,7 @@ pub(super) async fn sizes(lab: &Lab) -> Vec<Row> {
     rows
 }
 
-async fn rush(lab: &Lab, products: u32, basket: Basket, remote: &[&str]) -> Outcome {
+pub(super) async fn rush(lab: &Lab, products: u32, basket: Basket, remote: &[&str]) -> Outcome {
     let mut shop = Shop::open(lab, products).await;
     shop.extract(remote).await;
     let sold = shop.sell(basket, CROWD, lab.duration()).await;

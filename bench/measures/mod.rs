@@ -14,7 +14,9 @@ mod pricing;
 mod proxy;
 mod reads;
 mod replicas;
+mod routes;
 mod storefront;
+mod years;
 
 use futures_util::future::LocalBoxFuture;
 
@@ -41,5 +43,7 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("pricing", |lab| Box::pin(pricing::run(lab))),
     ("storefront", |lab| Box::pin(storefront::run(lab))),
     ("imports", |lab| Box::pin(imports::run(lab))),
+    ("routes", |lab| Box::pin(routes::run(lab))),
+    ("years", |lab| Box::pin(years::run(lab))),
     ("faults", |lab| Box::pin(faults::run(lab))),
 ];

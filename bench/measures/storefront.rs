@@ -38,18 +38,12 @@ const PAGES: [(&str, Query); 6] = [
 ];
 
 pub(super) async fn run(lab: &Lab) -> Vec<Row> {
-    // A million in a run of the usual ten seconds.
-    let products = 1_000 * lab.seconds.min(10).pow(3);
-    let server = lab.server().await;
-    rebuilt(&server).await;
-    server.database().sql(&catalog(products)).await;
+    let (server, products) = (lab.server().await, lab.million());
+    add_products(&server, products).await;
     let mut rows = Vec::new();
     for what in ["Filling the storefront with", "Rebuilding it in place with"] {
         let began = Instant::now();
-        for copy in ["products", "stock"] {
-            server.post(&format!("{SUBSCRIPTIONS}/storefront.{copy}/rebuild"), json!({})).await.expect(202);
-        }
-        rebuilt(&server).await;
+        rebuild(&server).await;
         rows.push(Row::new(format!("{what} {products} products"), began.elapsed().as_secs_f64(), "s").at_most(120.0));
     }
     assert_eq!(server.get(&format!("{PRODUCTS}?counts=true")).await.json()["counts"]["total"]["count"], products);
@@ -87,11 +81,12 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
 
 /// Variants come in fours, at unrelated prices, which is the hardest case for grouping.
 /// There are 1,000 brands, some far larger than others, and 100 categories.
-fn catalog(products: u32) -> String {
+pub(super) async fn add_products(server: &Server, products: i64) {
+    rebuilt(server).await;
     let any = |salt: u32, of: u32| format!("(abs(hashint8(n / 4 * 10 + {salt})::bigint) % {of})");
     let title = format!("'Rare' || {} || ' kind' || {} || ' common' || {}", any(0, 5000), any(1, 150), any(2, 20));
     let (brand, category) = (format!("{} * {} / 1000", any(3, 1000), any(4, 1000)), any(5, 100));
-    format!(
+    let catalog = format!(
         "INSERT INTO catalog.products (sku, version, active, deleted, title, prices, brand, category, variant_group,
                                        variant_options, description)
          SELECT 'S' || lpad(n::text, 7, '0'), 1, true, false, {title},
@@ -99,9 +94,18 @@ fn catalog(products: u32) -> String {
                 'b' || {brand}, 'c' || {category}, 'G' || n / 4, json_build_object('size', (n % 4)::text),
                 'Made to last, and sent in plain paper.'
          FROM generate_series(1, {products}) AS n;
-         INSERT INTO warehouse.stock (sku, on_hand, reserved, version) SELECT sku, 10, 0, 1 FROM catalog.products;
+         INSERT INTO warehouse.stock (sku, on_hand, reserved, version) SELECT sku, 10, 0, 1 FROM catalog.products
+         ON CONFLICT DO NOTHING;
          ANALYZE catalog.products, warehouse.stock"
-    )
+    );
+    server.database().sql(&catalog).await;
+}
+
+pub(super) async fn rebuild(server: &Server) {
+    for copy in ["products", "stock"] {
+        server.post(&format!("{SUBSCRIPTIONS}/storefront.{copy}/rebuild"), json!({})).await.expect(202);
+    }
+    rebuilt(server).await;
 }
 
 async fn rebuilt(server: &Server) {

@@ -45,7 +45,7 @@ groups:
         annotations: {summary: One product page in a hundred takes over half a second}
 
       - alert: DependencyDown
-        expr: max by (dependency) (banyan_breaker_open{dependency!~"webhook.*"}) == 1
+        expr: max by (dependency) (banyan_breaker_open{dependency!~"webhook.*"}) > 0
         for: 1m
         labels: {severity: page}
         annotations: {summary: "{{ $labels.dependency }} keeps failing"}

@@ -4,6 +4,8 @@
 CREATE TABLE payments (
     order_id uuid PRIMARY KEY,
     version bigint NOT NULL,
+    -- A change is saved against this. `version` counts only the changes that others can see.
+    saves bigint NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL,
     amount bigint NOT NULL,
     captured bigint NOT NULL DEFAULT 0,

@@ -3,6 +3,8 @@ CREATE TABLE stock (
     sku text COLLATE "C" PRIMARY KEY,
     on_hand bigint NOT NULL,
     reserved bigint NOT NULL,
+    -- Read only by the statement that sets it, as RETURNING cannot give an old value.
+    reserved_before bigint,
     version bigint NOT NULL,
     policy text NOT NULL DEFAULT 'tracked',
     CONSTRAINT never_oversold CHECK (on_hand >= 0 AND reserved >= 0 AND (reserved <= on_hand OR policy <> 'tracked'))

@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use banyan_testkit::{eventually, free_port, id_of, order_body};
+use banyan_testkit::{eventually, free_port, id_of, installed, order_body};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -10,9 +10,7 @@ use crate::server;
 
 #[tokio::test]
 async fn a_buyer_hears_of_confirmation_shipping_and_refund() {
-    if Command::new("aiosmtpd").arg("--version").output().await.is_err() && std::env::var_os("CI").is_none() {
-        return eprintln!("skipped: the SMTP server aiosmtpd is not installed");
-    }
+    let Some(aiosmtpd) = installed("aiosmtpd") else { return };
     let address = format!("127.0.0.1:{}", free_port());
     let email = json!({"smtp_url": format!("smtp://{address}"), "from": "Shop <shop@example.com>", "templates": "own"});
     let mut shop = server().await.with(json!({"integrations": {"email": email, "first_retry_seconds": 0.05}}));
@@ -33,7 +31,7 @@ async fn a_buyer_hears_of_confirmation_shipping_and_refund() {
     logged(&shop, "email", "pending", 2).await;
 
     // The mail server comes up only now, and nothing is lost.
-    let mut smtp = Command::new("aiosmtpd");
+    let mut smtp = Command::new(aiosmtpd);
     smtp.args(["--nosetuid", "--listen", &address, "--class", "aiosmtpd.handlers.Mailbox"]).arg(&maildir);
     let _smtp = smtp.stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     eventually("it listens", async || tokio::net::TcpStream::connect(&address).await.is_ok()).await;

@@ -72,3 +72,19 @@ async fn a_search_by_sku_runs_from_the_newest_orders_on_into_the_index() {
     assert_eq!(found(&shop, "sku=A&from=2026-01-01T01:23:00Z&to=2026-01-01T01:24:00Z").await.len(), 6);
     assert_eq!(found(&shop, &format!("number={}", all[300]["number"].as_str().unwrap())).await, all[300..=300]);
 }
+
+#[tokio::test]
+async fn a_page_of_very_large_orders_or_products_ends_early_and_the_next_goes_on() {
+    let shop = shop().await;
+    let product = json!({"title": "T".repeat(1000), "description": "d".repeat(1_000_000), "prices": [{"amount": 1, "currency": "GBP"}]});
+    for n in 0..10 {
+        shop.put(&banyan_testkit::product_path(&n.to_string()), product.clone()).await.ok();
+    }
+    for _ in 0..3 {
+        shop.order(&[("0", 1); 4_000], "tok_ok").await.expect(201);
+    }
+    for (list, on_first_page, in_all) in [("/v1/orders", 2, 3), ("/v1/catalog/products", 9, 10)] {
+        assert_eq!(shop.get(list).await.ok()["items"].as_array().unwrap().len(), on_first_page);
+        assert_eq!(shop.all(list).await.len(), in_all);
+    }
+}

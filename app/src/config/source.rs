@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use anyhow::{Context, anyhow};
+use banyan_platform::host::explain_setting;
 use config::{ConfigError, Environment, File, FileFormat, Value};
 
 use super::{Config, Written};
@@ -78,22 +79,8 @@ impl Source {
                 let lines: Vec<_> = message.lines().filter(|line| !line.contains(" |")).collect();
                 anyhow!("{}: {}", self.file.display(), lines.join(": "))
             }
-            ConfigError::At { error, key: Some(key), .. } => anyhow!("{key}: {}", without_value(&error)),
-            ConfigError::NotFound(_) => anyhow!(error),
-            other => anyhow!(without_value(&other)),
+            other => anyhow!(explain_setting(&other)),
         }
-    }
-}
-
-/// Text of the wrong type is quoted in the message, and may be a secret in the wrong place.
-fn without_value(error: &ConfigError) -> String {
-    let message = error.to_string();
-    if message.contains("does not have variant constructor") {
-        return "is none of the choices for this key, which are in docs/configuration.md".to_owned();
-    }
-    match (message.split_once('"'), message.rsplit_once('"')) {
-        (Some((before, _)), Some((_, after))) => format!("{}{after}", before.trim_end_matches([' ', ':'])),
-        _ => message,
     }
 }
 

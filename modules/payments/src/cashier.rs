@@ -54,7 +54,7 @@ impl Cashier {
     /// Likewise for payments that exist. `None` for one that does not.
     pub(crate) async fn change(&self, changes: Vec<Traced<(OrderId, Revision)>>) -> Vec<Result<Option<Intent>>> {
         let traces = column(&changes, |it| it.trace);
-        let entry = |Traced { trace, item: (order, revision) }| trace.with(Entry { order, revision, awaited: false });
+        let entry = |Traced { trace, item: (order, revision) }| trace.with(Entry::new(order, revision));
         self.pursue(&traces, self.revise.submit_all(changes.into_iter().map(entry)).await).await
     }
 
@@ -69,11 +69,8 @@ impl Cashier {
                 match timeout_at(deadline, &mut call).await.map(|joined| joined.map_err(Error::fault)?) {
                     Ok(Ok(report)) => {
                         answered.push(index);
-                        entries.push(traces[index].with(Entry {
-                            order,
-                            revision: Revision::Hear(report),
-                            awaited: false,
-                        }));
+                        let seen = intents[index].clone().ok().flatten();
+                        entries.push(traces[index].with(Entry { seen, ..Entry::new(order, Revision::Hear(report)) }));
                     }
                     Ok(Err(error)) => intents[index] = Err(error),
                     Err(_) => self.finish_later(traces[index], order, call, intents[index].clone().ok().flatten()),
@@ -121,7 +118,7 @@ impl Cashier {
 
     /// Makes a change that those who were told `pending` should hear of.
     pub(crate) async fn record(&self, trace: Trace, order: OrderId, revision: Revision) -> Result<Intent> {
-        let entry = Entry { order, revision, awaited: true };
+        let entry = Entry { awaited: true, ..Entry::new(order, revision) };
         self.revise.submit(trace.with(entry)).await?.ok_or_else(|| Error::not_found("payment"))
     }
 

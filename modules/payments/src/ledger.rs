@@ -1,6 +1,6 @@
 //! The two transactions of a payment: its intent, before the gateway is called, and each revision.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap};
 
 use banyan_payments_api::{
     PAYMENT_AUTHORIZED, PAYMENT_CAPTURED, PAYMENT_DECLINED, PAYMENT_REFUND_FAILED, PAYMENT_REFUNDED,
@@ -20,7 +20,7 @@ pub(crate) async fn intend(db: &Db, batch: &[Traced<Intent>]) -> Result<Vec<Inte
     let withdrawal = |wanted: &Traced<Intent>| {
         let order = wanted.payment.id;
         let is_news = wanted.refund_requested && !intents.get(&order).is_some_and(|made| made.refund_requested);
-        is_news.then(|| wanted.trace.with(Entry { order, revision: Revision::Withdraw, awaited: false }))
+        is_news.then(|| wanted.trace.with(Entry::new(order, Revision::Withdraw)))
     };
     let withdrawals: Vec<_> = batch.iter().filter_map(withdrawal).collect();
     if !withdrawals.is_empty() {
@@ -38,29 +38,51 @@ pub(crate) struct Entry {
     pub revision: Revision,
     /// Someone may have been told `pending`, and waits for an event.
     pub awaited: bool,
+    /// The intent as the caller last saw it, which spares reading it.
+    pub seen: Option<Intent>,
+}
+
+impl Entry {
+    pub(crate) fn new(order: OrderId, revision: Revision) -> Self {
+        Self { order, revision, awaited: false, seen: None }
+    }
 }
 
 /// `None` for an order that has no payment.
 pub(crate) async fn revise(db: &Db, batch: &[Traced<Entry>]) -> Result<Vec<Option<Intent>>> {
-    let (mut tx, now) = (db.begin().await?, now());
-    let mut intents = store::lock(&mut tx, &column(batch, |entry| entry.order)).await?;
-    let mut changed = HashSet::with_capacity(batch.len());
+    let mut seen: Option<HashMap<_, _>> = batch.iter().map(|entry| Some((entry.order, entry.seen.clone()?))).collect();
+    loop {
+        let (mut tx, is_locked) = (db.begin().await?, seen.is_none());
+        let mut intents = match seen.take() {
+            Some(seen) => seen,
+            None => store::lock(&mut tx, &column(batch, |entry| entry.order)).await?,
+        };
+        let changed = apply(&mut tx, batch, &mut intents);
+        // Only its save shows that what a caller saw still stands.
+        if (is_locked || changed.len() == intents.len())
+            && (changed.is_empty() || store::save(&mut tx, &column(&changed, |order| &intents[order])).await?)
+        {
+            tx.commit().await?;
+            return Ok(column(batch, |entry| intents.get(&entry.order).cloned()));
+        }
+    }
+}
+
+/// Returns the orders whose intents have changed, in the order in which rows are locked.
+fn apply(tx: &mut Tx, batch: &[Traced<Entry>], intents: &mut HashMap<OrderId, Intent>) -> BTreeSet<OrderId> {
+    let (mut changed, now) = (BTreeSet::new(), now());
     for entry in batch {
         let Some(intent) = intents.get_mut(&entry.order) else { continue };
         let before = intent.clone();
         intent.revise(&entry.revision, now);
         if *intent != before {
-            changed.insert(entry.order);
-            if announce(&mut tx, entry.trace, &before, intent) && entry.awaited {
+            intent.saves += i64::from(changed.insert(entry.order));
+            if announce(tx, entry.trace, &before, intent) && entry.awaited {
                 tx.publish(entry.trace, PAYMENT_SETTLED, &intent.payment);
             }
         }
     }
-    if !changed.is_empty() {
-        store::save(&mut tx, &column(&changed, |order| &intents[order])).await?;
-    }
-    tx.commit().await?;
-    Ok(column(batch, |entry| intents.get(&entry.order).cloned()))
+    changed
 }
 
 /// Publishes what has changed, under a new version. False if nothing has that others can see.

@@ -16,6 +16,7 @@ use crate::refunds::Refunds;
 struct Row {
     order_id: OrderId,
     version: i64,
+    saves: i64,
     created_at: Time,
     amount: i64,
     captured: i64,
@@ -37,7 +38,7 @@ struct Row {
 impl Row {
     fn into_intent(self) -> Result<Intent> {
         let Self { order_id, version, created_at, status, token, reference, action, .. } = self;
-        let Self { capture_requested, refund_requested, .. } = self;
+        let Self { capture_requested, refund_requested, saves, .. } = self;
         let money = |units| Money::new(units, self.currency);
         let payment = Payment {
             id: order_id,
@@ -51,7 +52,8 @@ impl Row {
             version,
         };
         let refunds = self.refunds.unwrap_or_default().0;
-        let mut intent = Intent { payment, token, reference, action, capture_requested, refund_requested, refunds };
+        let mut intent =
+            Intent { payment, token, reference, action, capture_requested, refund_requested, refunds, saves };
         intent.add_up();
         Ok(intent)
     }
@@ -62,9 +64,11 @@ pub(crate) async fn create(db: &Db, mut intents: Vec<&Intent>) -> Result<HashMap
     intents.sort_by_key(|intent| intent.payment.id);
     intents.dedup_by_key(|intent| intent.payment.id);
     let created = sqlx::query_scalar!(
-        "INSERT INTO payments (version, order_id, created_at, amount, currency, status, token, refund_requested)
-         SELECT 1, * FROM unnest($1::uuid[], $2::timestamptz[], $3::bigint[], $4::text[], $5::text[], $6::text[], $7::bool[])
-         ON CONFLICT DO NOTHING RETURNING order_id",
+        r#"WITH created AS (
+               INSERT INTO payments (version, order_id, created_at, amount, currency, status, token, refund_requested)
+               SELECT 1, * FROM unnest($1::uuid[], $2::timestamptz[], $3::bigint[], $4::text[], $5::text[], $6::text[], $7::bool[])
+               ON CONFLICT DO NOTHING RETURNING order_id)
+           SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         &column(&intents, |intent| intent.payment.id.0),
         &column(&intents, |intent| intent.payment.created_at),
         &column(&intents, |intent| intent.payment.amount.amount()),
@@ -74,7 +78,7 @@ pub(crate) async fn create(db: &Db, mut intents: Vec<&Intent>) -> Result<HashMap
         &column(&intents, |intent| intent.refund_requested),
     );
     let stored = |id| Some((id, intents[intents.binary_search_by_key(&id, |intent| intent.payment.id).ok()?].clone()));
-    Ok(created.fetch_all(db).await?.into_iter().filter_map(stored).collect())
+    Ok(created.fetch_one(db).await?.into_iter().filter_map(stored).collect())
 }
 
 pub(crate) async fn lock(tx: &mut Tx, orders: &[OrderId]) -> Result<HashMap<OrderId, Intent>> {
@@ -86,19 +90,20 @@ pub(crate) async fn lock(tx: &mut Tx, orders: &[OrderId]) -> Result<HashMap<Orde
     rows.fetch_all(tx.conn()).await?.into_iter().map(|row| Ok((row.order_id, row.into_intent()?))).collect()
 }
 
-/// An unsettled payment is left to the reconciler, in case whoever is seeing to it goes away.
-pub(crate) async fn save(tx: &mut Tx, intents: &[&Intent]) -> Result<()> {
-    sqlx::query!(
+/// False if any of them has been saved by someone else since it was read. An unsettled payment is left
+/// to the reconciler, in case whoever is seeing to it goes away.
+pub(crate) async fn save(tx: &mut Tx, intents: &[&Intent]) -> Result<bool> {
+    let saved = sqlx::query!(
         "UPDATE payments
          SET (version, captured, refunded, refund_requested, capture_requested, status, token, reference, action, refunds)
                = (new.version, new.captured, new.refunded, new.refund_requested, new.capture_requested, new.status,
                   new.token, new.reference, new.action, new.refunds),
-             look_at = CASE WHEN new.unsettled THEN now() END, looks = 0
+             look_at = CASE WHEN new.unsettled THEN now() END, looks = 0, saves = new.saves
          FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bool[], $6::bool[], $7::text[],
-                     $8::text[], $9::text[], $10::text[], $11::jsonb[], $12::bool[])
+                     $8::text[], $9::text[], $10::text[], $11::jsonb[], $12::bool[], $13::bigint[])
              AS new (order_id, version, captured, refunded, refund_requested, capture_requested, status,
-                     token, reference, action, refunds, unsettled)
-         WHERE payments.order_id = new.order_id",
+                     token, reference, action, refunds, unsettled, saves)
+         WHERE payments.order_id = new.order_id AND payments.saves = new.saves - 1",
         &column(intents, |intent| intent.payment.id.0),
         &column(intents, |intent| intent.payment.version),
         &column(intents, |intent| intent.payment.captured.amount()),
@@ -111,10 +116,9 @@ pub(crate) async fn save(tx: &mut Tx, intents: &[&Intent]) -> Result<()> {
         &column(intents, |intent| intent.action.as_ref()) as _,
         &column(intents, |intent| (!intent.refunds.0.is_empty()).then_some(Json(&intent.refunds))) as _,
         &column(intents, |intent| intent.is_unsettled()),
-    )
-    .execute(tx.conn())
-    .await?;
-    Ok(())
+        &column(intents, |intent| intent.saves),
+    );
+    Ok(saved.execute(tx.conn()).await?.rows_affected() == intents.len() as u64)
 }
 
 /// Takes unsettled payments that have lain still for `pause`. Each then waits one `pause` longer

@@ -8,7 +8,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use banyan_platform::api::Canary;
-use banyan_platform::host::Instance;
+use banyan_platform::host::{Instance, is_platform_call};
 use banyan_platform::http::{Caller, ClientAddress, RawBody, Wait, digest};
 use banyan_platform::{Error, Result, deadline};
 use tokio::time::Instant;
@@ -76,10 +76,7 @@ fn caller(request: &Request) -> Option<u128> {
         Caller::Staff(staff) => staff.name.clone(),
         Caller::Anonymous | Caller::Unrecognised => address()?,
         // Another process's batch, which mixes many callers. The platform's own calls are not on trial.
-        Caller::Service => {
-            let operation = request.uri().path().rsplit('/').next()?;
-            return (!matches!(operation, "events" | "inspect")).then(|| fastrand::u128(..));
-        }
+        Caller::Service => return (!is_platform_call(request.uri().path())).then(|| fastrand::u128(..)),
     };
     Some(digest(&name).as_u128())
 }

@@ -72,6 +72,7 @@ impl Proxy {
     /// at once, and ends with the last of them.
     pub fn switch(&self, Prepared(positions): Prepared) {
         self.host.slots().iter().for_each(|slot| _ = slot.place(positions[slot.module().name].placement()));
+        self.host.start_watchers();
         let positions = Arc::new(positions);
         for (name, before) in self.positions.swap(Arc::clone(&positions)).iter() {
             if let (Some(instance), None) = (before.instance().cloned(), positions[name].instance()) {

@@ -2,12 +2,14 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use banyan_platform::api::{Canary, CanaryReport, Peer};
 use banyan_platform::host::{Instance, Placement};
+use banyan_platform::http::measure;
 
 use crate::forward::{Forwarder, Upstream};
 use crate::routing::{Route, Stage};
@@ -114,7 +116,11 @@ impl Departure {
     fn covers(&self, request: &Request) -> bool {
         let only = &self.route.only;
         !Forwarder::has_passed(request.headers())
-            && (only.is_empty() || self.surface.route_of(request).is_some_and(|route| only.contains(route)))
+            && (only.is_empty()
+                || self
+                    .surface
+                    .route_of(request.method(), request.uri().path())
+                    .is_some_and(|route| only.contains(route)))
     }
 
     async fn try_out(&self, instance: &Arc<Instance>, request: Request, client: IpAddr) -> Served {
@@ -126,7 +132,15 @@ impl Departure {
     }
 
     async fn forward(&self, request: Request, client: IpAddr) -> Served {
-        Served::Remote(self.upstream.forward(request, client).await.into_response())
+        let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+        let outcome = self.upstream.forward(request, client).await;
+        // The service measures what it answers, but alerts must also see what it never did.
+        if let Err(error) = &outcome
+            && let Some(route) = self.surface.route_of(&method, uri.path())
+        {
+            measure(route.clone(), error.status(), began.elapsed());
+        }
+        Served::Remote(outcome.into_response())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use axum::extract::Request;
+use axum::http::Method;
 use banyan_platform::host::Description;
 use serde_json::Value;
 
@@ -29,8 +29,8 @@ impl Surface {
         Ok(Self { prefixes: description.prefixes, routes, fields })
     }
 
-    pub(crate) fn route_of(&self, request: &Request) -> Option<&String> {
-        let matches = |(method, pattern)| request.method() == method && fits(pattern, request.uri().path());
+    pub(crate) fn route_of(&self, method: &Method, path: &str) -> Option<&String> {
+        let matches = |(wanted, pattern)| method == wanted && fits(pattern, path);
         self.routes.iter().find(|route| route.split_once(' ').is_some_and(matches))
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::{Result, Traced};
 use banyan_types::{OrderId, names};
-use banyan_warehouse_api::{AlreadyShipped, Item, NotReserved, Reserve};
+use banyan_warehouse_api::{AlreadyShipped, Item, NotReserved, Reserve, units_by_sku};
 
 use crate::{shipments, stock};
 
@@ -35,8 +35,8 @@ pub(crate) async fn reserve(db: &Db, batch: &[Traced<Reserve>]) -> Result<Vec<Re
     let new = create(&mut tx, Status::Held, rows).await?;
     let repeated: Vec<_> = batch.iter().map(|request| request.order_id).filter(|id| !new.contains(id)).collect();
     let mut statuses = read(&mut tx, &repeated).await?;
-    let skus = batch.iter().flat_map(|request| &request.items).map(|item| &item.sku).collect::<Vec<_>>();
-    let mut shelves = stock::lock(&mut tx, skus).await?;
+    let units = units_by_sku(batch.iter().filter(|request| new.contains(&request.order_id)).flat_map(|it| &it.items));
+    let mut shelves = stock::lock_to_reserve(&mut tx, units).await?;
 
     let mut refused = Vec::new();
     for request in batch {
@@ -82,17 +82,19 @@ async fn create(tx: &mut Tx, status: Status, mut rows: Vec<(OrderId, &[Item])>) 
     // Stable, so that of two requests for one order the first is stored.
     rows.sort_by_key(|(order, _)| *order);
     let created = sqlx::query_scalar!(
-        "INSERT INTO reservations (order_id, status, lines)
-         SELECT order_id, $1, lines FROM unnest($2::uuid[], $3::text[]) AS new (order_id, lines)
-         ON CONFLICT DO NOTHING RETURNING order_id",
+        r#"WITH created AS (
+               INSERT INTO reservations (order_id, status, lines)
+               SELECT order_id, $1, lines FROM unnest($2::uuid[], $3::text[]) AS new (order_id, lines)
+               ON CONFLICT DO NOTHING RETURNING order_id)
+           SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         status as _,
         &column(&rows, |(order, _)| order.0),
         &column(&rows, |(_, items)| json(items)),
     );
-    Ok(created.fetch_all(tx.conn()).await?.into_iter().collect())
+    Ok(created.fetch_one(tx.conn()).await?.into_iter().collect())
 }
 
-async fn read(tx: &mut Tx, orders: &[OrderId]) -> Result<HashMap<OrderId, Status>> {
+pub(crate) async fn read(tx: &mut Tx, orders: &[OrderId]) -> Result<HashMap<OrderId, Status>> {
     if orders.is_empty() {
         return Ok(HashMap::new());
     }

@@ -45,6 +45,8 @@ pub(crate) struct BelowReserved {
 #[derive(Default)]
 struct Shelf {
     stored: Level,
+    /// What its row holds within the transaction.
+    written: Level,
     now: Level,
     /// Why it last changed.
     cause: Option<Trace>,
@@ -55,11 +57,17 @@ pub(crate) struct Shelves(HashMap<Sku, Shelf>);
 
 impl FromIterator<(Sku, Level)> for Shelves {
     fn from_iter<I: IntoIterator<Item = (Sku, Level)>>(levels: I) -> Self {
-        Self(levels.into_iter().map(|(sku, stored)| (sku, Shelf { stored, now: stored, cause: None })).collect())
+        Self::written_ahead(levels.into_iter().map(|(sku, stored)| (sku, stored, stored)))
     }
 }
 
 impl Shelves {
+    /// For each SKU what was stored, and the guess that has been written over it.
+    pub(crate) fn written_ahead(levels: impl IntoIterator<Item = (Sku, Level, Level)>) -> Self {
+        let shelf = |(sku, stored, written)| (sku, Shelf { stored, written, now: stored, cause: None });
+        Self(levels.into_iter().map(shelf).collect())
+    }
+
     pub(crate) fn level(&self, sku: &Sku) -> Option<Level> {
         self.0.get(sku).map(|shelf| shelf.now)
     }
@@ -100,6 +108,11 @@ impl Shelves {
         self.0.iter().filter_map(|(sku, shelf)| Some((shelf.cause?, sku, shelf.stored, shelf.now)))
     }
 
+    /// Each SKU whose row does not yet say what it has become.
+    pub(crate) fn unwritten(&self) -> impl Iterator<Item = Stock> {
+        self.0.iter().filter(|(_, shelf)| shelf.now != shelf.written).map(|(sku, shelf)| shelf.now.of(sku))
+    }
+
     /// Lines of one SKU count together.
     fn each_has(&self, items: &[Item], enough: fn(Level, i64) -> bool) -> bool {
         units_by_sku(items).into_iter().all(|(sku, units)| self.level(sku).is_some_and(|level| enough(level, units)))
@@ -109,7 +122,7 @@ impl Shelves {
         for Item { sku, quantity } in items {
             let shelf = self.0.get_mut(sku).expect("stock records are never deleted");
             change(&mut shelf.now, quantity.get());
-            shelf.now.version += 1;
+            shelf.now.version = shelf.stored.version + 1;
             shelf.cause = Some(cause);
         }
     }
@@ -137,6 +150,17 @@ mod tests {
         assert!(!shelves.reserve(Trace::start(), &basket(&[(0, 3), (0, 3)])));
         assert_eq!(shelves.changes().count(), 0);
         assert!(shelves.reserve(Trace::start(), &basket(&[(0, 3), (0, 2)])));
+    }
+
+    #[test]
+    fn a_guess_is_written_over_only_if_it_was_wrong() {
+        let stored = Level { on_hand: 5, version: 1, ..Level::default() };
+        let guess = Level { reserved: 5, version: 2, ..stored };
+        let mut shelves = Shelves::written_ahead([(sku(0), stored, guess)]);
+        assert!(!shelves.reserve(Trace::start(), &basket(&[(0, 6)])));
+        assert_eq!(shelves.unwritten().collect::<Vec<_>>(), [stored.of(&sku(0))]);
+        assert!(shelves.reserve(Trace::start(), &basket(&[(0, 2), (0, 3)])));
+        assert_eq!((shelves.unwritten().count(), shelves.changes().count()), (0, 1));
     }
 
     proptest! {

@@ -53,28 +53,37 @@ fn after(shipment: &Shipment, news: &News) -> Result<(ShipmentStatus, Option<Tra
 
 pub(crate) async fn request(db: &Db, batch: &[Traced<RequestShipment>]) -> Result<Vec<Result<(), NotReserved>>> {
     let mut tx = db.begin().await?;
-    let reservations = reservations::lock(&mut tx, &column(batch, |request| request.order_id)).await?;
-    let answer = |request: &Traced<RequestShipment>| {
-        reservations.get(&request.order_id).map_or(Err(NotReserved::Released), |status| status.answer())
-    };
-    let held: Vec<_> = batch.iter().filter(|request| answer(request).is_ok()).collect();
-
-    let created_at = now();
+    let (mut requests, created_at) = (column(batch, |request| request), now());
+    requests.sort_by_key(|request| request.order_id);
     let created = sqlx::query_scalar!(
-        "INSERT INTO shipments (order_id, version, created_at, status, address)
-         SELECT order_id, 1, $1, 'pending', address FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
-         ON CONFLICT DO NOTHING RETURNING order_id",
+        r#"WITH created AS (
+               INSERT INTO shipments (order_id, version, created_at, status, address)
+               SELECT order_id, 1, $1, 'pending', address FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
+               WHERE (SELECT status FROM reservations WHERE order_id = new.order_id FOR UPDATE) = 'held'
+               ON CONFLICT DO NOTHING RETURNING order_id)
+           SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         created_at,
-        &column(&held, |request| request.order_id.0),
-        &column(&held, |request| json(&request.address)),
+        &column(&requests, |request| request.order_id.0),
+        &column(&requests, |request| json(&request.address)),
     );
-    let causes: HashMap<_, _> = held.iter().map(|request| (request.order_id, request.trace)).collect();
-    for id in created.fetch_all(tx.conn()).await? {
+    let mut answers = HashMap::with_capacity(batch.len());
+    for id in created.fetch_one(tx.conn()).await? {
+        let cause = requests[requests.partition_point(|request| request.order_id < id)].trace;
         let shipment = Shipment { id, order_id: id, status: Pending, tracking_number: None, created_at, version: 1 };
-        tx.publish_change(causes[&id], SHIPMENT_CREATED, None, &shipment);
+        tx.publish_change(cause, SHIPMENT_CREATED, None, &shipment);
+        answers.insert(id, Ok(()));
+    }
+    let others: Vec<_> = batch.iter().map(|request| request.order_id).filter(|id| !answers.contains_key(id)).collect();
+    if !others.is_empty() {
+        let statuses = reservations::read(&mut tx, &others).await?;
+        answers
+            .extend(statuses.iter().map(|(id, status)| (*id, status.answer())).filter(|(_, answer)| answer.is_err()));
+        for Parcel { shipment, .. } in find(tx.conn(), &others).await? {
+            answers.entry(shipment.id).or_insert(Ok(()));
+        }
     }
     tx.commit().await?;
-    Ok(column(batch, answer))
+    Ok(column(batch, |request| answers.get(&request.order_id).copied().unwrap_or(Err(NotReserved::Released))))
 }
 
 pub(crate) async fn dispatch(db: &Db, batch: &[Traced<Dispatch>]) -> Result<Vec<Result<Parcel>>> {

@@ -1,5 +1,7 @@
 //! The `stock` table.
 
+use std::collections::BTreeMap;
+
 use banyan_platform::Result;
 use banyan_platform::db::{Db, Tx, column};
 use banyan_types::Sku;
@@ -16,9 +18,27 @@ pub(crate) async fn lock<'a>(tx: &mut Tx, skus: impl IntoIterator<Item = &'a Sku
     Ok(level.fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
+/// Locks by writing what is most likely to be saved: that the units are reserved, as far as there
+/// are any. A lock and then an update would visit each row twice.
+pub(crate) async fn lock_to_reserve(tx: &mut Tx, units: BTreeMap<&Sku, i64>) -> Result<Shelves> {
+    let rows = sqlx::query!(
+        r#"UPDATE stock SET (reserved_before, reserved, version)
+               = (reserved, least(reserved + units, greatest(on_hand, reserved)), version + 1)
+           FROM unnest($1::text[], $2::bigint[]) AS wanted (sku, units) WHERE stock.sku = wanted.sku
+           RETURNING stock.sku, on_hand, reserved_before AS "reserved_before!", reserved, version, policy"#,
+        &column(units.keys(), |sku| *sku) as _,
+        &column(units.values(), |units| *units),
+    );
+    let levels = rows.map(|row| {
+        let written = Level { on_hand: row.on_hand, reserved: row.reserved, policy: row.policy, version: row.version };
+        (row.sku, Level { reserved: row.reserved_before, version: row.version - 1, ..written }, written)
+    });
+    Ok(Shelves::written_ahead(levels.fetch_all(tx.conn()).await?))
+}
+
 /// Writes and publishes what has changed.
 pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
-    let (mut created, mut changed) = (Vec::new(), Vec::new());
+    let mut created = Vec::new();
     for (cause, sku, stored, now) in shelves.changes() {
         let (before, stock) = ((stored.version > 0).then(|| stored.of(sku)), now.of(sku));
         tx.publish_change(cause, STOCK_CHANGED, before.as_ref(), &stock);
@@ -28,7 +48,6 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
         if before.is_none() {
             created.push(sku);
         }
-        changed.push(stock);
     }
     if !created.is_empty() {
         sqlx::query!(
@@ -37,6 +56,10 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
         )
         .execute(tx.conn())
         .await?;
+    }
+    let changed: Vec<_> = shelves.unwritten().collect();
+    if changed.is_empty() {
+        return Ok(());
     }
     sqlx::query!(
         "UPDATE stock SET (on_hand, reserved, version, policy) = (new.on_hand, new.reserved, new.version, new.policy)
@@ -58,7 +81,8 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
 pub(crate) async fn list(db: &Db, after: Option<&Sku>, limit: i64) -> Result<Vec<Stock>> {
     let stock = sqlx::query_as!(
         Stock,
-        r#"SELECT *, on_hand - reserved AS "available!" FROM stock WHERE sku > $1 ORDER BY sku LIMIT $2"#,
+        r#"SELECT sku, on_hand, reserved, on_hand - reserved AS "available!", policy, version
+           FROM stock WHERE sku > $1 ORDER BY sku LIMIT $2"#,
         after.map_or("", |sku| sku),
         limit
     );
@@ -66,7 +90,10 @@ pub(crate) async fn list(db: &Db, after: Option<&Sku>, limit: i64) -> Result<Vec
 }
 
 pub(crate) async fn find(db: &Db, sku: &Sku) -> Result<Option<Stock>> {
-    let stock =
-        sqlx::query_as!(Stock, r#"SELECT *, on_hand - reserved AS "available!" FROM stock WHERE sku = $1"#, sku as _);
+    let stock = sqlx::query_as!(
+        Stock,
+        r#"SELECT sku, on_hand, reserved, on_hand - reserved AS "available!", policy, version FROM stock WHERE sku = $1"#,
+        sku as _
+    );
     Ok(stock.fetch_optional(db).await?)
 }

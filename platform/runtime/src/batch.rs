@@ -14,6 +14,8 @@ use crate::{Error, Result};
 /// Limits by weight, which is about the number of rows or lines that an item stands for.
 const BATCH_WEIGHT: usize = 5_000;
 const QUEUE_WEIGHT: usize = 200_000;
+/// Gathering ends when the other tasks have had this many turns in a row without adding an item.
+const QUIET_TURNS: u8 = 3;
 
 /// Any `async fn(&State, &[Item]) -> Result<Vec<Reply>>` that gives one reply an item, in order.
 ///
@@ -41,17 +43,24 @@ type Run<I, O> = dyn for<'a> Fn(&'a [I]) -> BoxFuture<'a, Result<Vec<O>>> + Send
 struct Shared<I, O> {
     run: Box<Run<I, O>>,
     queue: Mutex<Queue<I, O>>,
-    full: tokio::sync::Notify,
 }
 
 struct Queue<I, O> {
-    waiting: VecDeque<(I, usize, oneshot::Sender<Result<O>>)>,
+    waiting: VecDeque<Part<I, O>>,
     weight: usize,
-    most_items: usize,
-    usual: usize,
-    want: usize,
+    /// Set if a batch waits for more items, up to this many.
+    gathers: Option<usize>,
     draining: bool,
 }
+
+/// Items of one caller, which stay in one batch.
+struct Part<I, O> {
+    items: Vec<I>,
+    weight: usize,
+    caller: Caller<O>,
+}
+
+type Caller<O> = oneshot::Sender<Vec<Result<O>>>;
 
 impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
     pub fn new<S: Send + Sync + 'static>(state: S, work: impl for<'a> Work<'a, S, I, O>) -> Self {
@@ -60,15 +69,8 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
             let job = Arc::clone(&job);
             Box::pin(async move { (job.1)(&job.0, items).await })
         });
-        let queue = Mutex::new(Queue {
-            waiting: VecDeque::new(),
-            weight: 0,
-            most_items: usize::MAX,
-            usual: 0,
-            want: usize::MAX,
-            draining: false,
-        });
-        Self { shared: Arc::new(Shared { run, queue, full: Default::default() }), weigh: |_| 1 }
+        let queue = Mutex::new(Queue { waiting: VecDeque::new(), weight: 0, gathers: None, draining: false });
+        Self { shared: Arc::new(Shared { run, queue }), weigh: |_| 1 }
     }
 
     /// For items that differ in size.
@@ -76,10 +78,11 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
         Self { weigh, ..self }
     }
 
-    /// For the first stage of a pipeline. Callers who are answered together come back together, and as
-    /// one batch they would keep only one stage busy at a time.
-    pub fn at_most(self, items: usize) -> Self {
-        self.shared.queue.lock().most_items = if knob(4) > 0 { knob(4) } else { items };
+    /// For the first stage of a pipeline, where a small batch costs every later stage its commit too.
+    /// Requests that are still being read may join the batch, which ends at this many callers so
+    /// that the stages have different batches to work on.
+    pub fn gathering(self, callers: usize) -> Self {
+        self.shared.queue.lock().gathers = Some(callers);
         self
     }
 
@@ -89,29 +92,29 @@ impl<I: Send + Sync + 'static, O: Send + 'static> Batcher<I, O> {
 
     /// Answers once the items' batch has ended. They are worked on even if the caller leaves.
     pub async fn submit_all(&self, items: impl IntoIterator<Item = I>) -> Vec<Result<O>> {
-        let receipts = self.enqueue(items);
-        let mut replies = Vec::with_capacity(receipts.len());
-        for receipt in receipts {
-            replies.push(receipt.await.unwrap_or_else(|_| Err(Error::unavailable("too much work is waiting"))));
+        let mut replies = Vec::new();
+        for (count, receipt) in self.enqueue(items.into_iter().collect()) {
+            let refused = |_| (0..count).map(|_| Err(Error::unavailable("too much work is waiting"))).collect();
+            replies.append(&mut receipt.await.unwrap_or_else(refused));
         }
         replies
     }
 
-    fn enqueue(&self, items: impl IntoIterator<Item = I>) -> Vec<oneshot::Receiver<Result<O>>> {
-        let mut queue = self.shared.queue.lock();
-        let enqueue = |item| {
-            let (reply, receipt) = oneshot::channel();
-            if queue.weight < QUEUE_WEIGHT {
-                let weight = (self.weigh)(&item).max(1);
-                queue.weight += weight;
-                queue.waiting.push_back((item, weight, reply));
+    /// A receipt for each part, with its number of items.
+    fn enqueue(&self, mut items: Vec<I>) -> Vec<(usize, oneshot::Receiver<Vec<Result<O>>>)> {
+        let (mut queue, mut receipts) = (self.shared.queue.lock(), Vec::new());
+        while !items.is_empty() {
+            let (mut count, mut weight) = (0, 0);
+            while count < items.len() && weight < BATCH_WEIGHT {
+                (count, weight) = (count + 1, weight + (self.weigh)(&items[count]).max(1));
             }
-            receipt
-        };
-        let receipts = items.into_iter().map(enqueue).collect();
-        if queue.waiting.len() >= queue.want {
-            queue.want = usize::MAX;
-            self.shared.full.notify_one();
+            let (rest, (caller, receipt)) = (items.split_off(count), oneshot::channel());
+            if queue.weight < QUEUE_WEIGHT {
+                queue.weight += weight;
+                queue.waiting.push_back(Part { items, weight, caller });
+            }
+            receipts.push((count, receipt));
+            items = rest;
         }
         if !queue.waiting.is_empty() && !std::mem::replace(&mut queue.draining, true) {
             tokio::spawn(Arc::clone(&self.shared).drain());
@@ -124,67 +127,43 @@ impl<I: Sync, O: Send> Shared<I, O> {
     async fn drain(self: Arc<Self>) {
         loop {
             self.gather().await;
-            let Some((items, callers)) = self.next_batch() else { break };
-            for (caller, reply) in callers.into_iter().zip(self.run_isolating(&items).await) {
+            let (items, callers) = self.next_batch();
+            if items.is_empty() {
+                return;
+            }
+            let mut replies = self.run_isolating(&items).await.into_iter();
+            for (caller, count) in callers {
                 // A caller that has left needs no reply.
-                let _ = caller.send(reply);
+                let _ = caller.send(replies.by_ref().take(count).collect());
             }
         }
     }
 
     async fn gather(&self) {
-        let (most, usual) = {
-            let q = self.queue.lock();
-            (q.most_items, q.usual)
-        };
-        let first = most != usize::MAX;
-        let mut calm = 0;
-        let mut seen = self.queue.lock().waiting.len();
-        if seen == 0 {
-            return;
-        }
-        while calm < knob(if first { 0 } else { 1 }) && seen < most.min(1000) {
+        let Some(enough) = self.queue.lock().gathers else { return };
+        let waiting = || self.queue.lock().waiting.len();
+        let (mut seen, mut quiet) = (waiting(), 0);
+        while quiet < QUIET_TURNS && (1..enough).contains(&seen) {
             tokio::task::yield_now().await;
-            let now = self.queue.lock().waiting.len();
-            calm = if now == seen { calm + 1 } else { 0 };
-            seen = now;
-        }
-        if first && knob(2) > 0 && usual >= 8 {
-            let want = (usual * knob(3) / 100).min(most);
-            let until = tokio::time::Instant::now() + std::time::Duration::from_millis(knob(2) as u64);
-            loop {
-                {
-                    let mut q = self.queue.lock();
-                    if q.waiting.len() >= want {
-                        break;
-                    }
-                    q.want = want;
-                }
-                if tokio::time::timeout_at(until, self.full.notified()).await.is_err() {
-                    break;
-                }
-            }
+            let before = std::mem::replace(&mut seen, waiting());
+            quiet = if seen == before { quiet + 1 } else { 0 };
         }
     }
 
-    #[expect(clippy::type_complexity, reason = "items and their callers, side by side")]
-    fn next_batch(&self) -> Option<(Vec<I>, Vec<oneshot::Sender<Result<O>>>)> {
+    /// The items, and their callers with the number that each has.
+    fn next_batch(&self) -> (Vec<I>, Vec<(Caller<O>, usize)>) {
         let mut queue = self.queue.lock();
         let (mut items, mut callers, mut taken) = (Vec::new(), Vec::new(), 0);
-        while taken < BATCH_WEIGHT
-            && items.len() < queue.most_items
-            && let Some((item, weight, caller)) = queue.waiting.pop_front()
+        while queue.gathers.is_none_or(|enough| callers.len() < enough)
+            && let Some(mut part) = queue.waiting.pop_front_if(|part| taken == 0 || taken + part.weight <= BATCH_WEIGHT)
         {
-            taken += weight;
-            items.push(item);
-            callers.push(caller);
+            taken += part.weight;
+            callers.push((part.caller, part.items.len()));
+            items.append(&mut part.items);
         }
         queue.weight -= taken;
-        if !items.is_empty() {
-            queue.usual = items.len().max(queue.usual * 7 / 8);
-        }
         queue.draining = !items.is_empty();
-        queue.draining.then_some((items, callers))
+        (items, callers)
     }
 
     /// Halves a group that fails until the bad item stands alone. An outage is nobody's fault.
@@ -210,13 +189,6 @@ impl<I: Sync, O: Send> Shared<I, O> {
         }
         replies
     }
-}
-
-pub fn knob(n: usize) -> usize {
-    static K: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| {
-        std::env::var("K").unwrap_or_default().split(',').filter_map(|k| k.parse().ok()).collect()
-    });
-    K.get(n).copied().unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -251,10 +223,20 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_batch_can_be_limited_by_count() {
+    async fn a_gathering_batch_takes_in_latecomers_up_to_its_limit() {
         let (batcher, seen) = batcher();
-        batcher.at_most(2).submit_all([1, 2, 3]).await;
-        assert_eq!(*seen.lock(), [vec![1, 2], vec![3]]);
+        let batcher = Arc::new(batcher.gathering(3));
+        let late = |item: usize| {
+            let batcher = Arc::clone(&batcher);
+            tokio::spawn(async move {
+                for _ in 1..item.min(3) {
+                    tokio::task::yield_now().await;
+                }
+                batcher.submit(item).await
+            })
+        };
+        join_all([1, 2, 3, 4].map(late)).await;
+        assert_eq!(seen.lock().iter().map(Vec::len).collect::<Vec<_>>(), [3, 1]);
     }
 
     #[tokio::test]

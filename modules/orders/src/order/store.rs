@@ -79,12 +79,14 @@ impl Store {
         let mut rows: Vec<_> = (0_i32..).zip(orders).collect();
         rows.sort_by_key(|(_, it)| it.order.id);
         let saved = sqlx::query_scalar!(
-            r#"UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
-                   = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history)
-               FROM unnest($1::int[], $2::uuid[], $3::bigint[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
-                   AS new (index, id, version, refunded, due_at, status, reason, saga, history)
-               WHERE order_states.id = new.id AND order_states.version = new.version
-               RETURNING new.index AS "index!""#,
+            r#"WITH saved AS (
+                   UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
+                       = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history)
+                   FROM unnest($1::int[], $2::uuid[], $3::bigint[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
+                       AS new (index, id, version, refunded, due_at, status, reason, saga, history)
+                   WHERE order_states.id = new.id AND order_states.version = new.version
+                   RETURNING new.index)
+               SELECT ARRAY(TABLE saved) AS "indexes!""#,
             &column(&rows, |(index, _)| *index),
             &column(&rows, |(_, it)| it.order.id.0),
             &column(&rows, |(_, it)| it.order.version),
@@ -95,7 +97,7 @@ impl Store {
             &column(&rows, |(_, it)| saga(it)) as _,
             &column(&rows, |(_, it)| json(&it.history)),
         );
-        let saved: HashSet<_> = saved.fetch_all(tx.conn()).await?.into_iter().collect();
+        let saved: HashSet<_> = saved.fetch_one(tx.conn()).await?.into_iter().collect();
 
         rows.retain(|(index, it)| saved.contains(index) && Standing::of(&it.order) != it.stored);
         let fallen =

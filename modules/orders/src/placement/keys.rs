@@ -24,13 +24,15 @@ pub(crate) struct Earlier {
 pub(super) async fn take(tx: &mut Tx, mut wanted: Vec<(&Placement, OrderId)>) -> Result<HashSet<OrderId>> {
     wanted.sort_by_key(|(placement, _)| placement.key);
     let taken = sqlx::query_scalar!(
-        "INSERT INTO idempotency_keys (key, fingerprint, order_id)
-         SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[]) ON CONFLICT DO NOTHING RETURNING order_id",
+        r#"WITH taken AS (
+               INSERT INTO idempotency_keys (key, fingerprint, order_id)
+               SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[]) ON CONFLICT DO NOTHING RETURNING order_id)
+           SELECT ARRAY(TABLE taken) AS "ids!: Vec<OrderId>""#,
         &column(&wanted, |(placement, _)| placement.key),
         &column(&wanted, |(placement, _)| placement.fingerprint),
         &column(&wanted, |(_, id)| id.0),
     );
-    Ok(taken.fetch_all(tx.conn()).await?.into_iter().collect())
+    Ok(taken.fetch_one(tx.conn()).await?.into_iter().collect())
 }
 
 /// Frees keys that this transaction took for orders which it then refused.

@@ -52,7 +52,7 @@ async fn quote(
     Json(request): Json<QuoteRequest>,
 ) -> Result<Json<Quote>> {
     check_size(&request.lines)?;
-    let place = room.try_acquire_many_owned(request.lines.len() as u32);
+    let place = room.try_acquire_many_owned(request.lines.len().try_into().unwrap_or(u32::MAX));
     let place = place.map_err(|_| Error::unavailable("too many quotes are being priced; try again shortly"))?;
     // The catalog goes on with a lookup whose caller has left, so the place must outlast the request too.
     let priced = tokio::spawn(async move {

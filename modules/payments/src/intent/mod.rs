@@ -24,6 +24,8 @@ pub(crate) struct Intent {
     /// The order is to be left with nothing paid.
     pub refund_requested: bool,
     pub refunds: Refunds,
+    /// How often it had been saved when it was read.
+    pub saves: i64,
 }
 
 /// All that can happen to a payment once it is stored.
@@ -50,7 +52,7 @@ impl Intent {
         let payment =
             Payment { id, order_id: id, status, amount, captured, refunded, refunded_by_staff, created_at, version: 1 };
         let (token, reference, action, refunds) = Default::default();
-        Self { payment, token, reference, action, capture_requested: false, refund_requested: false, refunds }
+        Self { payment, token, reference, action, capture_requested: false, refund_requested: false, refunds, saves: 0 }
     }
 
     pub(crate) fn errand(&self) -> Option<Errand> {

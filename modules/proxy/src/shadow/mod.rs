@@ -93,7 +93,7 @@ impl Shadow {
         let is_read = request.method() == Method::GET && request.body().is_end_stream();
         let is_chosen = fastrand::u8(..100) < self.rules.sample_percent;
         (is_read && is_chosen && Wait::of(request.headers()).0.is_zero())
-            .then(|| self.surface.route_of(request).cloned())?
+            .then(|| self.surface.route_of(request.method(), request.uri().path()).cloned())?
     }
 
     async fn compare(&self, local: &Instance, sample: Sample) -> Outcome {

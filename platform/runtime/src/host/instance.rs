@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -64,6 +64,7 @@ pub struct Instance {
     workers: Vec<Worker>,
     tasks: TaskTracker,
     running: Mutex<JoinSet<()>>,
+    watching: OnceLock<JoinSet<()>>,
     /// Wake-ups between processes, which are needed whether or not the workers run.
     signalling: Mutex<JoinSet<()>>,
 }
@@ -79,21 +80,19 @@ impl Instance {
         meter: Arc<Meter>,
     ) -> Self {
         let (router, running, signalling) = (finish_router(router), Mutex::default(), Mutex::default());
-        Self { description, meter, db, apis, router, workers, tasks, running, signalling }
+        Self { description, meter, db, apis, router, workers, tasks, running, watching: OnceLock::new(), signalling }
     }
 
     pub(super) async fn open(&self, migrations: &Migrator) -> anyhow::Result<()> {
         self.db.migrate(migrations).await?;
         self.db.ping().await?;
-        let mut workers = self.description.watchers.clone();
         if !self.description.events.is_empty() {
             let (announcer, listener) = (self.db.clone(), self.db.clone());
-            workers.extend([
+            *self.signalling.lock() = self.spawn(&[
                 Worker { name: "announce", run: Arc::new(move || events::announce(announcer.clone()).boxed()) },
                 Worker { name: "listen", run: Arc::new(move || events::listen(listener.clone()).boxed()) },
             ]);
         }
-        *self.signalling.lock() = self.spawn(&workers);
         Ok(())
     }
 
@@ -107,9 +106,7 @@ impl Instance {
     }
 
     pub async fn serve(&self, request: Request) -> Response {
-        // Waiting for events and being inspected are not the module's work.
-        let operation = request.uri().path().strip_prefix("/internal/").and_then(|rest| rest.rsplit('/').next());
-        let began = (!matches!(operation, Some("events" | "inspect"))).then(Instant::now);
+        let began = (!is_platform_call(request.uri().path())).then(Instant::now);
         let Ok(response) = self.router.clone().oneshot(request).await;
         if let Some(began) = began {
             let has_failed =
@@ -117,6 +114,10 @@ impl Instance {
             self.meter.record(began.elapsed(), has_failed);
         }
         response
+    }
+
+    pub(super) fn start_watchers(&self) {
+        self.watching.get_or_init(|| self.spawn(&self.description.watchers));
     }
 
     /// Does nothing if they are running.
@@ -140,6 +141,12 @@ impl Instance {
     fn spawn(&self, workers: &[Worker]) -> JoinSet<()> {
         workers.iter().map(|worker| Trace::start().scope(worker.clone().supervise(self.db.schema()))).collect()
     }
+}
+
+/// Following a module's events and inspecting it are not its work, and say nothing of its speed.
+pub fn is_platform_call(path: &str) -> bool {
+    let operation = path.strip_prefix("/internal/").and_then(|rest| rest.rsplit('/').next());
+    matches!(operation, Some("events" | "head" | "report" | "inspect"))
 }
 
 impl Worker {

@@ -4,6 +4,7 @@ mod inspect;
 mod instance;
 mod load;
 mod meter;
+mod settings;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -17,10 +18,11 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::inspect::{Inspect, Inspection, Process};
-pub use self::instance::{Description, Instance};
+pub use self::instance::{Description, Instance, is_platform_call};
 pub use self::load::{Lesser, Load};
 pub(crate) use self::meter::PartlyFailed;
 pub use self::meter::Traffic;
+pub use self::settings::explain_setting;
 pub use self::wiring::Wiring;
 use crate::Error;
 use crate::api::{Api, Canary, Client, Peer};
@@ -130,8 +132,14 @@ impl Host {
         })
     }
 
-    /// Call it once every module is placed, since a worker may call any of them.
+    /// Call it once every module is placed, since a watcher may follow any of them.
+    pub fn start_watchers(&self) {
+        self.instances().for_each(|instance| instance.start_watchers());
+    }
+
+    /// Likewise, and it starts the watchers too.
     pub fn start_workers(&self) {
+        self.start_watchers();
         self.working.store(true, Ordering::Relaxed);
         self.instances().for_each(|instance| instance.start_workers());
     }

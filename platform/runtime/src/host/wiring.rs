@@ -50,7 +50,7 @@ impl<'a> Wiring<'a> {
         self.description.has_settings = true;
         let section = self.host.environment.settings.get(module).cloned();
         let section = section.unwrap_or_else(|| config::Map::<String, config::Value>::new().into());
-        section.try_deserialize().map_err(|error| anyhow!("[{module}]: {error}"))
+        section.try_deserialize().map_err(|error| anyhow!("[{module}]: {}", super::explain_setting(&error)))
     }
 
     /// Whether other machines can reach this process.
@@ -142,7 +142,7 @@ impl<'a> Wiring<'a> {
         types: &[EventType<T>],
         see: impl Fn(Seen<T>) + Send + Sync + 'static,
     ) -> anyhow::Result<()> {
-        // A module watches from before it is placed, so it cannot reach its own log through the host.
+        // What it keeps in memory follows its own tables, wherever calls to it are routed.
         let feed: Arc<dyn Feed> = match types[0].source {
             source if source == self.db.schema() => Arc::new(Log(self.db())),
             source => self.host.client_of(source)?,

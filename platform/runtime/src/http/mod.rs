@@ -17,4 +17,4 @@ pub use self::extract::{BODY_LIMIT, Json, Path, Query, RawBody, header_parameter
 pub use self::idempotency::{IdempotencyKey, digest};
 pub use self::paging::{List, PAGE_BYTES, Paging};
 pub use self::prefer::Wait;
-pub use self::router::finish_router;
+pub use self::router::{finish_router, measure};

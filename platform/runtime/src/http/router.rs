@@ -1,5 +1,7 @@
 //! What is done to every router once all of its routes are in.
 
+use std::time::Duration;
+
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::{Method, StatusCode};
@@ -20,13 +22,18 @@ pub fn finish_router(router: Router) -> Router {
         .with_state(())
 }
 
+/// `route` is a method and a path, such as `GET /v1/orders/{id}`.
+pub fn measure(route: String, status: StatusCode, took: Duration) {
+    let labels = [("route", route), ("status", status.as_str().to_owned())];
+    metrics::histogram!("banyan_http_request_seconds", &labels).record(took);
+}
+
 async fn observe(route: MatchedPath, request: Request, next: Next) -> Response {
     let (began, method) = (Instant::now(), request.method().clone());
     let mut response = catching(async { Ok(next.run(request).await) }).await.into_response();
     // A client may make up any method, and each would be a series of its own.
     if matches!(method, Method::GET | Method::POST | Method::PUT | Method::PATCH | Method::DELETE) {
-        let labels = [("route", format!("{method} {}", route.as_str())), ("status", response.status().as_str().into())];
-        metrics::histogram!("banyan_http_request_seconds", &labels).record(began.elapsed());
+        measure([method.as_str(), route.as_str()].join(" "), response.status(), began.elapsed());
     }
     // For the edge, which names the request's span after it.
     response.extensions_mut().insert(route);

@@ -16,7 +16,9 @@ const BETWEEN_TRIES: Backoff = Backoff { first: Duration::from_secs(1), longest:
 pub struct Progress<Step> {
     pub step: Step,
     /// Attempts that did not finish the step, and how many of them failed. The others were told to wait.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub tries: u32,
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub failures: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
@@ -25,6 +27,10 @@ pub struct Progress<Step> {
     pub deadline: Option<Time>,
     /// When any process may take the next attempt. `None` waits for an operator.
     pub due_at: Option<Time>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,64 @@
+//! What ten million stored orders do to checkouts and to reads.
+
+use std::io::Write;
+
+use banyan_testkit::ADMIN_KEY;
+use fastrand::Rng;
+
+use super::checkouts::rush;
+use crate::history::History;
+use crate::lab::Lab;
+use crate::load::{self, Pace, Script};
+use crate::report::Row;
+use crate::shop::{Basket, CROWD, Shop};
+
+const FEW: i64 = 10_000;
+
+type Path = fn(&History, &mut Rng) -> String;
+
+const READS: [(&str, Path); 2] = [
+    ("An order by id", |history, dice| format!("/v1/orders/{}", history.id(dice.i64(0..history.orders)))),
+    ("A customer's orders", |history, dice| format!("/v1/orders?customer_id=c{}", dice.i64(0..history.customers()))),
+];
+
+pub(super) async fn run(lab: &Lab) -> Vec<Row> {
+    let when_empty = rush(lab, Shop::USUAL_PRODUCTS, Basket::USUAL, &[]).await.rate();
+    let (_, among_few) = shop_with(lab, FEW).await;
+    let many = 10 * lab.million();
+    let (shop, among_many) = shop_with(lab, many).await;
+    let sold = shop.sell(Basket::USUAL, CROWD, lab.duration()).await;
+    let confirmed = "SELECT count(*) FROM orders.order_states WHERE status = 'confirmed'";
+    assert_eq!(usize::try_from(shop.server.database().number(confirmed).await), Ok(sold.count()));
+
+    let mut rows =
+        vec![Row::ratio(format!("Checkouts with {many} orders stored"), sold.rate(), when_empty).at_least(0.8)];
+    for (((what, _), few), took) in READS.iter().zip(among_few).zip(among_many) {
+        let row = Row::new(format!("{what} among them, against among {FEW}, median"), took / few, "×");
+        rows.push(row.at_most(1.5).note(format!("{took:.2} ms against {few:.2} ms")));
+    }
+    rows
+}
+
+/// With the median milliseconds of each read.
+async fn shop_with(lab: &Lab, orders: i64) -> (Shop, Vec<f64>) {
+    let mut shop = Shop::open(lab, Shop::USUAL_PRODUCTS).await;
+    let (history, mut medians) = (History::add(&mut shop, orders).await, Vec::new());
+    for (_, path) in READS {
+        let reads = load::run(shop.server.url(), &Read(&history, path), Pace::Closed(1), lab.duration() / 2).await;
+        medians.push(reads.milliseconds(50));
+    }
+    (shop, medians)
+}
+
+struct Read<'a>(&'a History, Path);
+
+impl Script for Read<'_> {
+    fn request(&self, dice: &mut Rng, out: &mut Vec<u8>) {
+        let path = self.1(self.0, dice);
+        write!(out, "GET {path} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {ADMIN_KEY}\r\n\r\n").unwrap();
+    }
+
+    fn accepts(&self, status: &str, body: &str) -> bool {
+        status == "200" && body.contains(r#""status":"shipped""#)
+    }
+}
