@@ -50,8 +50,9 @@ async fn feeds_need_no_configuration_and_hold_any_text() {
 async fn a_large_sitemap_is_an_index_whose_parts_list_every_product_once() {
     let settings = json!({"storefront": {"public_url": "https://shop.test/", "product_path": "/p/{sku}"}});
     let shop = server().await.with(settings).started().await;
-    let fill = "INSERT INTO storefront.listings (amount, nth, currency, sku, title_key, words)
-                SELECT 1, 1, 'GBP', n, '', '' FROM generate_series(100000, 149999) AS n";
+    let fill =
+        "INSERT INTO storefront.listings (amount, amount_below, amount_above, nth, currency, sku, title_key, words)
+                SELECT 1, -1, 1, 1, 'GBP', n, '', '' FROM generate_series(100000, 149999) AS n";
     shop.database().sql(fill).await;
     assert_eq!(texts(&shop, "/sitemap.xml", "sitemap").await.len(), 2);
     let mut urls = Vec::new();

@@ -32,6 +32,7 @@ export async function order(query) {
     contained(get(path`/orders/${id}/returns`).then((list) => returnsTable(list.items))),
   ]);
   const isFailing = ["step_failed", "stuck"].includes(history.items.at(-1)?.what ?? "");
+  const hasLeft = ["shipped", "delivered"].includes(order.status);
   const address = ["name", "line1", "line2", "city", "region", "postal_code", "country"].map(
     (part) => order.shipping_address[part],
   );
@@ -45,7 +46,8 @@ export async function order(query) {
       [`Order ${order.number}`, badge(order.status), order.reason && badge("reason", words(order.reason))],
       [moment(order.created_at), " · ", html("code", {}, order.id)],
       isFailing && retry(path`/orders/${id}`),
-      ["shipped", "delivered"].includes(order.status) && startReturn(order),
+      hasLeft && history.items.at(-1)?.what === "stuck" && settle(order),
+      hasLeft && startReturn(order),
       ["pending", "requires_action", "confirmed"].includes(order.status) && cancel(order),
     ),
     html(
@@ -117,6 +119,16 @@ function timeline(history, refunds) {
     }),
   );
 }
+
+/** @param {Order} order */
+const settle = (order) =>
+  mayChange("orders") &&
+  action("Settle", {
+    title: "Settle the payment by hand",
+    text: `Banyan stops trying to capture the money for ${order.number}. Collect it another way, or give it up.`,
+    danger: true,
+    run: () => post(path`/orders/${order.id}/settle`).then(() => "The order is settled."),
+  });
 
 /** @param {Order} order */
 const cancel = (order) =>

@@ -75,7 +75,7 @@ impl Imports {
                 return Ok(());
             }
             if self.shop.is_busy().await {
-                sleep(rested_at.elapsed().min(LONGEST_REST)).await;
+                sleep((2 * rested_at.elapsed()).min(LONGEST_REST)).await;
             }
             rested_at = Instant::now();
         }

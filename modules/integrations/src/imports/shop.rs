@@ -37,7 +37,7 @@ impl Shop {
         })
     }
 
-    /// Whether orders are pouring in, in which case an import rests for as long as it works.
+    /// Whether orders are pouring in, in which case an import rests twice as long as it works.
     pub(super) async fn is_busy(&self) -> bool {
         // Ids begin with their time, so this one sorts just before the orders of the last second.
         let second_ago = (now().timestamp_millis() - 1_000).cast_unsigned();
