@@ -29,7 +29,7 @@ const READS: [&str; 27] = [
     "/v1/orders?customer_id=c7&status=shipped",
     "/v1/orders/{order}/history",
     "/v1/orders/{order}/returns",
-    "/v1/orders/carts",
+    "/v1/orders/carts?customer_id=c7",
     "/v1/orders/discounts",
     "/v1/orders/events/parked",
     "/v1/orders/events/readers",

@@ -1,7 +1,7 @@
 -- The position of the newest event. A publisher locks this row as its last statement, so
 -- positions have no gaps and follow commit order, which a sequence does not give.
 CREATE TABLE event_head (
-    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    only_row boolean PRIMARY KEY DEFAULT true,
     position bigint NOT NULL
 );
 INSERT INTO event_head (position) VALUES (0);

@@ -122,9 +122,10 @@ pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {
     sqlx::query!(
         "INSERT INTO products (sku, version, active, deleted, title, prices, brand, category, variant_group,
                                variant_options, description, image_url, tax_class, weight_grams)
-         SELECT * FROM unnest($1::text[], $2::bigint[], $3::bool[], $4::bool[], $5::text[], $6::text[]::json[],
-                              $7::text[], $8::text[], $9::text[], $10::text[]::json[], $11::text[], $12::text[],
-                              $13::text[], $14::bigint[])
+         SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bool[]), unnest($4::bool[]), unnest($5::text[]),
+                unnest($6::text[]::json[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]),
+                unnest($10::text[]::json[]), unnest($11::text[]), unnest($12::text[]), unnest($13::text[]),
+                unnest($14::bigint[])
          ON CONFLICT (sku) DO UPDATE
          SET (version, active, deleted, title, prices, brand, category, variant_group, variant_options, description,
               image_url, tax_class, weight_grams)

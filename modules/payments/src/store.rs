@@ -66,7 +66,8 @@ pub(crate) async fn create(db: &Db, mut intents: Vec<&Intent>) -> Result<HashMap
     let created = sqlx::query_scalar!(
         r#"WITH created AS (
                INSERT INTO payments (version, order_id, created_at, amount, currency, status, token, refund_requested)
-               SELECT 1, * FROM unnest($1::uuid[], $2::timestamptz[], $3::bigint[], $4::text[], $5::text[], $6::text[], $7::bool[])
+               SELECT 1, unnest($1::uuid[]), unnest($2::timestamptz[]), unnest($3::bigint[]), unnest($4::text[]),
+                      unnest($5::text[]), unnest($6::text[]), unnest($7::bool[])
                ON CONFLICT DO NOTHING RETURNING order_id)
            SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         &column(&intents, |intent| intent.payment.id.0),
@@ -99,8 +100,10 @@ pub(crate) async fn save(tx: &mut Tx, intents: &[&Intent]) -> Result<bool> {
                = (new.version, new.captured, new.refunded, new.refund_requested, new.capture_requested, new.status,
                   new.token, new.reference, new.action, new.refunds),
              look_at = CASE WHEN new.unsettled THEN now() END, looks = 0, saves = new.saves
-         FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bool[], $6::bool[], $7::text[],
-                     $8::text[], $9::text[], $10::text[], $11::jsonb[], $12::bool[], $13::bigint[])
+         FROM (SELECT unnest($1::uuid[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]),
+                      unnest($5::bool[]), unnest($6::bool[]), unnest($7::text[]), unnest($8::text[]),
+                      unnest($9::text[]), unnest($10::text[]), unnest($11::jsonb[]), unnest($12::bool[]),
+                      unnest($13::bigint[]))
              AS new (order_id, version, captured, refunded, refund_requested, capture_requested, status,
                      token, reference, action, refunds, unsettled, saves)
          WHERE payments.order_id = new.order_id AND payments.saves = new.saves - 1",

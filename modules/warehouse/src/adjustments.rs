@@ -168,8 +168,8 @@ async fn by_key(tx: &mut Tx, batch: &[Traced<Adjust>]) -> Result<HashMap<Uuid, A
 async fn record(tx: &mut Tx, made: &[Adjustment]) -> Result<()> {
     sqlx::query!(
         "INSERT INTO adjustments (id, sku, delta, on_hand, reason, actor, created_at, idempotency_key)
-         SELECT * FROM unnest($1::uuid[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[],
-                              $7::timestamptz[], $8::uuid[])",
+         SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::bigint[]),
+                unnest($5::text[]), unnest($6::text[]), unnest($7::timestamptz[]), unnest($8::uuid[])",
         &column(made, |each| each.id.0),
         &column(made, |each| &each.sku) as _,
         &column(made, |each| each.delta),

@@ -84,7 +84,7 @@ async fn create(tx: &mut Tx, status: Status, mut rows: Vec<(OrderId, &[Item])>) 
     let created = sqlx::query_scalar!(
         r#"WITH created AS (
                INSERT INTO reservations (order_id, status, lines)
-               SELECT order_id, $1, lines FROM unnest($2::uuid[], $3::text[]) AS new (order_id, lines)
+               SELECT unnest($2::uuid[]), $1, unnest($3::text[])
                ON CONFLICT DO NOTHING RETURNING order_id)
            SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         status as _,

@@ -58,7 +58,8 @@ pub(crate) async fn request(db: &Db, batch: &[Traced<RequestShipment>]) -> Resul
     let created = sqlx::query_scalar!(
         r#"WITH created AS (
                INSERT INTO shipments (order_id, version, created_at, status, address)
-               SELECT order_id, 1, $1, 'pending', address FROM unnest($2::uuid[], $3::text[]) AS new (order_id, address)
+               SELECT order_id, 1, $1, 'pending', address
+               FROM (SELECT unnest($2::uuid[]), unnest($3::text[])) AS new (order_id, address)
                WHERE (SELECT status FROM reservations WHERE order_id = new.order_id FOR UPDATE) = 'held'
                ON CONFLICT DO NOTHING RETURNING order_id)
            SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
@@ -145,7 +146,8 @@ pub(crate) async fn forget(db: &Db, orders: &[OrderId]) -> Result<()> {
 async fn save(tx: &mut Tx, shipments: &[&Shipment]) -> Result<()> {
     sqlx::query!(
         "UPDATE shipments SET (version, status, tracking_number) = (new.version, new.status, new.tracking_number)
-         FROM unnest($1::uuid[], $2::bigint[], $3::text[], $4::text[]) AS new (order_id, version, status, tracking_number)
+         FROM (SELECT unnest($1::uuid[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]))
+             AS new (order_id, version, status, tracking_number)
          WHERE shipments.order_id = new.order_id AND shipments.version < new.version",
         &column(shipments, |shipment| shipment.id.0),
         &column(shipments, |shipment| shipment.version),

@@ -24,7 +24,7 @@ pub(crate) async fn lock_to_reserve(tx: &mut Tx, units: BTreeMap<&Sku, i64>) -> 
     let rows = sqlx::query!(
         r#"UPDATE stock SET (reserved_before, reserved, version)
                = (reserved, least(reserved + units, greatest(on_hand, reserved)), version + 1)
-           FROM unnest($1::text[], $2::bigint[]) AS wanted (sku, units) WHERE stock.sku = wanted.sku
+           FROM (SELECT unnest($1::text[]), unnest($2::bigint[])) AS wanted (sku, units) WHERE stock.sku = wanted.sku
            RETURNING stock.sku, on_hand, reserved_before AS "reserved_before!", reserved, version, policy"#,
         &column(units.keys(), |sku| *sku) as _,
         &column(units.values(), |units| *units),
@@ -63,7 +63,8 @@ pub(crate) async fn save(tx: &mut Tx, shelves: &Shelves) -> Result<()> {
     }
     sqlx::query!(
         "UPDATE stock SET (on_hand, reserved, version, policy) = (new.on_hand, new.reserved, new.version, new.policy)
-         FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[])
+         FROM (SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]),
+                      unnest($5::text[]))
              AS new (sku, on_hand, reserved, version, policy)
          WHERE stock.sku = new.sku",
         &column(&changed, |stock| &stock.sku) as _,

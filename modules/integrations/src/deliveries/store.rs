@@ -14,7 +14,8 @@ const CHUNK: u16 = 2_000;
 pub(super) async fn add(tx: &mut Tx, parcels: &[(&str, Parcel)]) -> Result<()> {
     sqlx::query!(
         "INSERT INTO deliveries (id, channel, event_id, event_type, order_id, payload)
-         SELECT * FROM unnest($1::uuid[], $2::text[], $3::uuid[], $4::text[], $5::uuid[], $6::text[])",
+         SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::uuid[]), unnest($4::text[]), unnest($5::uuid[]),
+                unnest($6::text[])",
         &column(parcels, |(_, parcel)| parcel.id.0),
         &column(parcels, |(channel, _)| *channel) as _,
         &column(parcels, |(_, parcel)| parcel.event_id),
@@ -63,7 +64,8 @@ pub(super) async fn record(db: impl PgExecutor<'_>, attempted: &[Attempted]) -> 
         "UPDATE deliveries
          SET (status, due_at, failures, attempts)
            = (new.status, new.due_at, failures + (new.status = 'pending')::int, (attempts || new.attempt) - -51)
-         FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::text[]::jsonb[]) AS new (id, status, due_at, attempt)
+         FROM (SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::timestamptz[]), unnest($4::text[]::jsonb[]))
+             AS new (id, status, due_at, attempt)
          WHERE deliveries.id = new.id",
         &column(attempted, |each| each.id.0),
         &column(attempted, |each| each.status) as _,

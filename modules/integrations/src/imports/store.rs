@@ -124,7 +124,8 @@ impl Run {
              ), noted AS (
                  INSERT INTO import_notes (import_id, number, line, kind, sku, reason)
                  SELECT $1, earlier + number, line, kind, sku, reason
-                 FROM import, unnest($10::bigint[], $11::bigint[], $12::text[], $13::text[], $14::text[])
+                 FROM import, (SELECT unnest($10::bigint[]), unnest($11::bigint[]), unnest($12::text[]),
+                                      unnest($13::text[]), unnest($14::text[]))
                      AS note (number, line, kind, sku, reason)
              )
              SELECT earlier FROM import",

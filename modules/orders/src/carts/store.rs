@@ -122,7 +122,7 @@ impl Locked {
         if !self.checked_out.is_empty() {
             sqlx::query!(
                 "UPDATE carts SET (order_id, version, expires_at) = (new.order_id, version + 1, greatest(expires_at, now() + '7 days'))
-                 FROM unnest($1::uuid[], $2::uuid[]) AS new (id, order_id) WHERE carts.id = new.id",
+                 FROM (SELECT unnest($1::uuid[]), unnest($2::uuid[])) AS new (id, order_id) WHERE carts.id = new.id",
                 &column(&self.checked_out, |(cart, _)| cart.0),
                 &column(&self.checked_out, |(_, order)| order.0),
             )

@@ -53,7 +53,8 @@ impl Locked {
     pub(crate) async fn save(self, tx: &mut Tx) -> Result<()> {
         if !self.0.is_empty() {
             sqlx::query!(
-                "UPDATE discounts SET uses = new.uses FROM unnest($1::text[], $2::bigint[]) AS new (code, uses)
+                "UPDATE discounts SET uses = new.uses
+                 FROM (SELECT unnest($1::text[]), unnest($2::bigint[])) AS new (code, uses)
                  WHERE discounts.code = new.code COLLATE \"C\"",
                 &column(self.0.values(), |it| &it.code) as _,
                 &column(self.0.values(), |it| it.uses),

@@ -122,8 +122,8 @@ async fn overwrite_buyers(tx: &mut Tx, orders: &[Aggregate]) -> Result<()> {
     sqlx::query!(
         "WITH erased AS (
              UPDATE orders SET (customer_id, email, shipping_address) = (new.customer_id, NULL, new.address)
-             FROM unnest($1::uuid[], $2::text[], $3::text[]) AS new (id, customer_id, address) WHERE orders.id = new.id
-             RETURNING idempotency_key)
+             FROM (SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[])) AS new (id, customer_id, address)
+             WHERE orders.id = new.id RETURNING idempotency_key)
          UPDATE idempotency_keys SET fingerprint = order_id WHERE key IN (TABLE erased) AND order_id = ANY($1)",
         &column(orders, |it| it.order.id.0),
         &column(orders, |it| &it.order.customer_id) as _,

@@ -46,10 +46,12 @@ impl Store {
         sqlx::query!(
             "WITH ordered AS (
                  INSERT INTO orders (id, idempotency_key, created_at, total, currency, customer_id, email, shipping_address, lines, charges)
-                 SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::timestamptz[], $4::bigint[], $5::text[], $6::text[], $7::text[],
-                                      $8::text[], $9::text[], $10::text[]))
+                 SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::timestamptz[]), unnest($4::bigint[]),
+                        unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+                        unnest($9::text[]), unnest($10::text[]))
              INSERT INTO order_states (version, status, id, due_at, saga, history)
-             SELECT 1, 'pending', * FROM unnest($1::uuid[], $11::timestamptz[], $12::text[], $13::text[])",
+             SELECT 1, 'pending', unnest($1::uuid[]), unnest($11::timestamptz[]), unnest($12::text[]),
+                    unnest($13::text[])",
             &column(new, |(_, it)| it.order.id.0),
             &column(new, |(key, _)| *key),
             &column(new, |(_, it)| it.order.created_at),
@@ -82,7 +84,9 @@ impl Store {
             r#"WITH saved AS (
                    UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
                        = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history)
-                   FROM unnest($1::int[], $2::uuid[], $3::bigint[], $4::bigint[], $5::timestamptz[], $6::text[], $7::text[], $8::text[], $9::text[])
+                   FROM (SELECT unnest($1::int[]), unnest($2::uuid[]), unnest($3::bigint[]), unnest($4::bigint[]),
+                                unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]),
+                                unnest($8::text[]), unnest($9::text[]))
                        AS new (index, id, version, refunded, due_at, status, reason, saga, history)
                    WHERE order_states.id = new.id AND order_states.version = new.version
                    RETURNING new.index)

@@ -26,7 +26,8 @@ pub(super) async fn take(tx: &mut Tx, mut wanted: Vec<(&Placement, OrderId)>) ->
     let taken = sqlx::query_scalar!(
         r#"WITH taken AS (
                INSERT INTO idempotency_keys (key, fingerprint, order_id)
-               SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::uuid[]) ON CONFLICT DO NOTHING RETURNING order_id)
+               SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::uuid[])
+               ON CONFLICT DO NOTHING RETURNING order_id)
            SELECT ARRAY(TABLE taken) AS "ids!: Vec<OrderId>""#,
         &column(&wanted, |(placement, _)| placement.key),
         &column(&wanted, |(placement, _)| placement.fingerprint),

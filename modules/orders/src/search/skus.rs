@@ -54,7 +54,8 @@ async fn index_a_run(db: &Db) -> Result<bool> {
     by_sku.values_mut().for_each(Vec::dedup);
     sqlx::query!(
         "WITH moved AS (UPDATE bookmarks SET order_id = $1 WHERE chore = 'index_skus')
-         INSERT INTO sku_index (sku, first_order_id, order_ids) SELECT * FROM unnest($2::text[], $3::uuid[], $4::bytea[])",
+         INSERT INTO sku_index (sku, first_order_id, order_ids)
+         SELECT unnest($2::text[]), unnest($3::uuid[]), unnest($4::bytea[])",
         last.id.0,
         &column(by_sku.keys(), |sku| *sku) as _,
         &column(by_sku.values(), |ids| Uuid::from_bytes(ids[0])),

@@ -34,7 +34,8 @@ impl ReadModel for Availability {
         // Every sale raises the owner's version, and that alone is no reason for a rebuild to write.
         let changed = sqlx::query_scalar!(
             "INSERT INTO stock (sku, version, orderable)
-             SELECT * FROM unnest($1::text[], $2::bigint[], $3::bool[]) AS new (sku, version, orderable)
+             SELECT * FROM (SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::bool[]))
+                 AS new (sku, version, orderable)
              WHERE NOT EXISTS (SELECT FROM stock AS old WHERE old.sku = new.sku AND CASE
                  WHEN $4 THEN old.version >= new.version
                  ELSE old.version <= new.version AND old.orderable = new.orderable END)

@@ -99,7 +99,7 @@ async fn tally(tx: &mut Tx, removed: &[Listing], added: &[Listing]) -> Result<()
     steps.retain(|_, step| *step != 0);
     sqlx::query!(
         "INSERT INTO tallies (currency, brand, category, count)
-         SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[])
+         SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[])
          ON CONFLICT (currency, brand, category) DO UPDATE SET count = tallies.count + excluded.count",
         &column(steps.keys(), |(currency, _)| *currency) as _,
         &column(steps.keys(), |(_, shelf)| shelf.brand.as_deref().unwrap_or_default()) as _,

@@ -38,7 +38,8 @@ impl ReadModel for Products {
         let changed = sqlx::query_scalar!(
             "INSERT INTO products (sku, version, card, description, title_key, brand, category, variant_group, language)
              SELECT new.*, $9::text
-             FROM unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
+             FROM (SELECT unnest($1::text[]), unnest($2::bigint[]), unnest($3::text[]), unnest($4::text[]),
+                          unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]))
                  AS new (sku, version, card, description)
              WHERE NOT EXISTS (SELECT FROM products AS old WHERE old.sku = new.sku AND CASE
                  WHEN $10 THEN old.version >= new.version

@@ -119,7 +119,8 @@ pub fn sql_state(error: &sqlx::Error) -> Option<&str> {
     error.as_database_error()?.try_downcast_ref().map(PgDatabaseError::code)
 }
 
-/// One field of each row, to bind as an array for `unnest` or `= ANY`.
+/// One field of each row, to bind as an array for `= ANY` or `unnest`. Unnest arrays in a `SELECT`
+/// list: in `FROM`, Postgres first copies each into a table of its own.
 pub fn column<'a, R: 'a, T>(rows: impl IntoIterator<Item = &'a R>, field: impl FnMut(&'a R) -> T) -> Vec<T> {
     rows.into_iter().map(field).collect()
 }

@@ -56,7 +56,8 @@ pub(super) async fn park(tx: &mut Tx, subscription: &str, events: &[Envelope], h
     let parked = || events.iter().filter(|event| held.contains_key(&event.id));
     sqlx::query!(
         "INSERT INTO parked_events (subscription, key, event, error)
-         SELECT $1, key, event::json, error FROM unnest($2::text[], $3::text[], $4::text[]) AS parked (key, event, error)",
+         SELECT $1, key, event::json, error
+         FROM (SELECT unnest($2::text[]), unnest($3::text[]), unnest($4::text[])) AS parked (key, event, error)",
         subscription,
         &column(parked(), key_of) as _,
         &column(parked(), json),
@@ -87,7 +88,7 @@ pub(super) async fn released(tx: &mut Tx, subscription: &str) -> Result<(Vec<i64
 /// Removes the released events that were handled, and blocks again those that failed.
 pub(super) async fn settle(tx: &mut Tx, rows: &[i64], events: &[Envelope], held: &Held) -> Result<()> {
     sqlx::query!(
-        "WITH tried AS (SELECT * FROM unnest($1::bigint[], $2::bool[], $3::text[]) AS tried (id, held, error)),
+        "WITH tried (id, held, error) AS (SELECT unnest($1::bigint[]), unnest($2::bool[]), unnest($3::text[])),
               handled AS (DELETE FROM parked_events WHERE id IN (SELECT id FROM tried WHERE NOT held))
          UPDATE parked_events SET error = tried.error FROM tried WHERE parked_events.id = tried.id AND held",
         rows,

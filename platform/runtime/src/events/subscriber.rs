@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::time::Instant;
 
 use super::parking::{self, Held, key_of};
@@ -26,6 +27,8 @@ impl Subscription {
         self.begin().await?;
         let mut stored = self.cursor().await?;
         let (mut after, mut chores_at, mut filling) = (stored, Instant::now(), false);
+        // In a backlog, the page after a cursor is read while the one before it is handled.
+        let mut ahead = None;
         loop {
             let chores_due = chores_at <= Instant::now();
             if chores_due {
@@ -48,7 +51,11 @@ impl Subscription {
                     }
                 }
             }
-            let page = match self.read(after, !filling).await? {
+            let read = match ahead.take() {
+                Some((from, read)) if from == after => read,
+                _ => self.read(after, !filling).await,
+            };
+            let page = match read? {
                 Ok(page) => page,
                 Err(gap) if self.is_read_model() => {
                     self.rebuild_after(stored, &gap).await?;
@@ -65,7 +72,11 @@ impl Subscription {
             };
             after = page.next;
             if !page.events.is_empty() || (chores_due && after != stored) {
-                if !self.deliver_page(stored, after, &page.events).await? {
+                let next = (after.position < page.head).then_some(async { (after, self.read(after, false).await) });
+                let is_delivered;
+                (is_delivered, ahead) =
+                    tokio::join!(self.deliver_page(stored, after, &page.events), OptionFuture::from(next));
+                if !is_delivered? {
                     after = self.cursor().await?;
                 }
                 stored = after;

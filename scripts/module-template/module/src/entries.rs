@@ -13,7 +13,7 @@ use banyan_types::OrderId;
 pub(crate) async fn record(_: &(), tx: &mut Tx, events: Vec<Delivery<Change<Order>>>) -> Result<()> {
     let entries = column(&events, |event| Entry { order_id: event.data.state.id, confirmed_at: event.time });
     sqlx::query!(
-        "INSERT INTO entries (order_id, confirmed_at) SELECT * FROM unnest($1::uuid[], $2::timestamptz[])",
+        "INSERT INTO entries (order_id, confirmed_at) SELECT unnest($1::uuid[]), unnest($2::timestamptz[])",
         &column(&entries, |entry| entry.order_id.0),
         &column(&entries, |entry| entry.confirmed_at),
     )
