@@ -1,5 +1,6 @@
 -- JSON is kept as text in the tables that a checkout writes: only this module reads it, and
--- Postgres would parse each value to check it. Cast it to `json` to look inside.
+-- Postgres would parse each value to check it. Cast it to `json` to look inside. The forms of
+-- `lines` and `history` are in modules/orders/src/order/row.rs.
 
 -- What was ordered, at the titles and prices of that moment. Only an erasure changes it.
 -- `charges` holds the discount, shipping and tax, and is null where the total is just the lines.

@@ -83,7 +83,7 @@ async fn a_page_of_very_large_orders_or_products_ends_early_and_the_next_goes_on
     for _ in 0..3 {
         shop.order(&[("0", 1); 4_000], "tok_ok").await.expect(201);
     }
-    for (list, on_first_page, in_all) in [("/v1/orders", 2, 3), ("/v1/catalog/products", 9, 10)] {
+    for (list, on_first_page, in_all) in [("/v1/orders", 2, 3), ("/v1/catalog/products", 5, 10)] {
         assert_eq!(shop.get(list).await.ok()["items"].as_array().unwrap().len(), on_first_page);
         assert_eq!(shop.all(list).await.len(), in_all);
     }

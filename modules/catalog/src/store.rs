@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use banyan_catalog_api::{Description, Label, Link, NotForSale, Offer, Product, Variant};
 use banyan_platform::db::{Db, Tx, column, json};
-use banyan_platform::http::PAGE_BYTES;
+use banyan_platform::http::fitting;
 use banyan_platform::{Result, Traced};
 use banyan_types::{Money, Sku, Title};
 use sqlx::PgExecutor;
@@ -104,13 +104,8 @@ pub(crate) async fn list(
         limit,
         group as _
     );
-    let (sized, mut room) = (sized.fetch_all(db).await?, PAGE_BYTES);
-    let fitting = sized.iter().take_while(|row| {
-        let fits = room > 0;
-        room -= i64::from(row.bytes);
-        fits
-    });
-    let skus = column(fitting, |row| &row.sku);
+    let sized = sized.fetch_all(db).await?;
+    let skus = column(&sized[..fitting(sized.iter().map(|row| row.bytes))], |row| &row.sku);
     let mut entries = entries(db, &skus).await?;
     let is_shown = |entry: &Entry| !entry.deleted && (inactive_too || entry.product.active);
     let products = skus.iter().filter_map(|sku| entries.remove(sku)).filter(is_shown).map(|entry| entry.product);

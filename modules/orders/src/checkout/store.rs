@@ -32,7 +32,8 @@ pub(super) async fn claim(store: &Store, now: Time, until: Time, limit: i64) -> 
 pub(super) async fn census(store: &Store) -> Result<Census> {
     let census = sqlx::query_as!(
         Census,
-        r#"SELECT min(coalesce(saga::json #>> '{item,since}', history::json #>> '{0,at}')::timestamptz)
+        r#"SELECT min(coalesce((saga::json #>> '{item,since}')::timestamptz,
+                               to_timestamp((history::json #>> '{0,0}')::bigint / 1e6)))
                       FILTER (WHERE due_at IS NOT NULL AND status <> 'requires_action') AS oldest,
                   count(*) FILTER (WHERE due_at IS NULL) AS "stuck!"
            FROM running_checkouts"#

@@ -25,6 +25,7 @@ use uuid::Uuid;
 
 pub(crate) use self::desk::Desk;
 pub(crate) use self::history::{Happening, HistoryEntry};
+pub(crate) use self::row::StoredLine;
 pub(crate) use self::store::Store;
 use crate::checkout::{Checkout, Ending, Step};
 use crate::pricing::Quote;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use banyan_platform::Result;
-use banyan_platform::db::column;
-use banyan_platform::http::PAGE_BYTES;
+use banyan_platform::db::{Db, column};
+use banyan_platform::http::fitting;
 use banyan_types::OrderId;
 use sqlx::PgExecutor;
 
@@ -21,12 +21,12 @@ impl Store {
 
     /// In the order of `ids`.
     pub(crate) async fn load(&self, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-        read(&self.db, ids, i64::MAX).await
+        read(&self.db, ids).await
     }
 
     /// The same, but it ends early where the orders are very large.
     pub(crate) async fn page(&self, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-        read(&self.db, ids, PAGE_BYTES).await
+        read_page(&self.db, ids).await
     }
 
     /// For exports and audits, so it may lag.
@@ -37,12 +37,20 @@ impl Store {
             limit
         );
         let replica = self.db.replica();
-        read(&replica, &ids.fetch_all(&replica).await?, PAGE_BYTES).await
+        read_page(&replica, &ids.fetch_all(&replica).await?).await
     }
 }
 
-/// Stops after the order with which the lines reach `most_bytes`.
-pub(super) async fn read(db: impl PgExecutor<'_>, ids: &[OrderId], most_bytes: i64) -> Result<Vec<Aggregate>> {
+async fn read_page(db: &Db, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
+    let sizes = sqlx::query_scalar!(
+        "SELECT (SELECT octet_length(lines) FROM whole_orders WHERE id = wanted LIMIT 1) FROM unnest($1::uuid[]) AS wanted",
+        ids as _
+    );
+    let sizes = sizes.fetch_all(db).await?.into_iter().map(Option::unwrap_or_default);
+    read(db, &ids[..fitting(sizes)]).await
+}
+
+pub(super) async fn read(db: impl PgExecutor<'_>, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
@@ -50,14 +58,11 @@ pub(super) async fn read(db: impl PgExecutor<'_>, ids: &[OrderId], most_bytes: i
     // it looks in one partition.
     let rows = sqlx::query_as_unchecked!(
         Row,
-        "SELECT id, created_at, total, currency, customer_id, email, shipping_address, lines, charges,
-                version, refunded, due_at, status, reason, saga, history
-         FROM (SELECT found.*, sum(octet_length(lines)) OVER (ORDER BY nth ROWS UNBOUNDED PRECEDING) AS bytes
-               FROM unnest($1::uuid[]) WITH ORDINALITY AS wanted (id, nth),
-                    LATERAL (SELECT * FROM whole_orders WHERE id = wanted.id LIMIT 1) AS found) AS sized
-         WHERE bytes - octet_length(lines) < $2",
-        ids,
-        most_bytes
+        "SELECT found.* FROM (SELECT unnest($1::uuid[])) AS wanted (id), LATERAL (
+             SELECT id, created_at, total, currency, customer_id, email, shipping_address, lines, charges,
+                    version, refunded, due_at, status, reason, saga, history
+             FROM whole_orders WHERE id = wanted.id LIMIT 1) AS found",
+        ids
     );
-    rows.fetch_all(db).await?.into_iter().map(Row::into_aggregate).collect()
+    rows.map(Row::into_aggregate).fetch_all(db).await?.into_iter().collect()
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use banyan_orders_api::{DiscountCode, Email, Line, Order, OrderNumber, OrderStatus, Reason, ShippingMethod};
-use banyan_platform::{Result, Time, Trace, Traced};
-use banyan_types::{Address, Currency, CustomerId, Money, OrderId};
+use banyan_platform::{Error, Result, Time, Trace, Traced};
+use banyan_types::{Address, Currency, CustomerId, Money, OrderId, Quantity, Sku, Title};
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
@@ -19,7 +19,7 @@ pub(super) struct Row {
     pub customer_id: CustomerId,
     pub email: Option<Email>,
     pub shipping_address: Json<Arc<Address>>,
-    pub lines: Json<Arc<[Line]>>,
+    pub lines: Json<Vec<StoredLine>>,
     pub charges: Option<Json<Charges>>,
     pub version: i64,
     pub refunded: i64,
@@ -27,7 +27,49 @@ pub(super) struct Row {
     pub status: OrderStatus,
     pub reason: Option<Reason>,
     pub saga: Option<Json<Traced<Checkout>>>,
-    pub history: Json<Vec<HistoryEntry>>,
+    pub history: Json<Vec<StoredEntry>>,
+}
+
+// Lines and history are most of an order's bytes, so they are stored as JSON arrays, without field
+// names. A new field goes last, with a default.
+
+/// SKU, title and quantity; then unit price, discount and tax, in minor units.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct StoredLine(pub Sku, Title, Quantity, i64, i64, i64);
+
+impl StoredLine {
+    pub(super) fn of(line: &Line) -> Self {
+        let [discount, tax] = [line.discount, line.tax].map(|share| share.map_or(0, Money::amount));
+        Self(line.sku.clone(), line.title.clone(), line.quantity, line.unit_price.amount(), discount, tax)
+    }
+
+    fn into_line(self, currency: Currency) -> Result<Line> {
+        let Self(sku, title, quantity, unit_price, discount, tax) = self;
+        let share = |amount| (amount != 0).then(|| Money::new(amount, currency)).transpose();
+        let unit_price = Money::new(unit_price, currency)?;
+        Ok(Line { sku, title, quantity, unit_price, discount: share(discount)?, tax: share(tax)? })
+    }
+}
+
+/// When, in microseconds since 1970; what; by whom; and any detail.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct StoredEntry(
+    i64,
+    Happening,
+    Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<String>,
+);
+
+impl StoredEntry {
+    pub(super) fn of(entry: &HistoryEntry) -> Self {
+        Self(entry.at.timestamp_micros(), entry.what, entry.by.clone(), entry.detail.clone())
+    }
+
+    fn into_entry(self) -> Result<HistoryEntry> {
+        let Self(micros, what, by, detail) = self;
+        let at = Time::from_timestamp_micros(micros).ok_or_else(|| Error::fault("a stored time is out of range"))?;
+        Ok(HistoryEntry { at, what, by, detail })
+    }
 }
 
 /// What stands between an order's lines and its total, in minor units.
@@ -59,6 +101,8 @@ impl Row {
     pub(super) fn into_aggregate(self) -> Result<Aggregate> {
         let (money, charges) = (|amount| Money::new(amount, self.currency), self.charges.unwrap_or_default().0);
         let added = charges.shipping + if charges.tax_included { 0 } else { charges.tax };
+        let lines = self.lines.0.into_iter().map(|line| line.into_line(self.currency)).collect::<Result<_>>()?;
+        let history = self.history.0.into_iter().map(StoredEntry::into_entry).collect::<Result<Vec<_>>>()?;
         let order = Order {
             id: self.id,
             number: OrderNumber::of(self.id),
@@ -73,10 +117,10 @@ impl Row {
             tax_included: charges.tax_included,
             total: money(self.total)?,
             refunded: money(self.refunded)?,
-            settled_by_staff: self.history.iter().any(|entry| entry.what == Happening::Settled),
+            settled_by_staff: history.iter().any(|entry| entry.what == Happening::Settled),
             discount_code: charges.discount_code,
             shipping_method: charges.shipping_method,
-            lines: self.lines.0,
+            lines,
             shipping_address: self.shipping_address.0,
             created_at: self.created_at,
             version: self.version,
@@ -84,6 +128,6 @@ impl Row {
         let (cause, mut checkout) =
             self.saga.map_or_else(|| (Trace::start(), None), |Json(it)| (it.trace, Some(it.item)));
         checkout.iter_mut().for_each(|checkout| checkout.progress.due_at = self.due_at);
-        Ok(Aggregate { stored: Standing::of(&order), order, checkout, history: self.history.0, cause })
+        Ok(Aggregate { stored: Standing::of(&order), order, checkout, history, cause })
     }
 }

@@ -13,7 +13,7 @@ use banyan_types::OrderId;
 use uuid::Uuid;
 
 use super::reading::read;
-use super::row::Charges;
+use super::row::{Charges, StoredEntry, StoredLine};
 use super::watchers::Watchers;
 use super::{Aggregate, Reply, Standing};
 use crate::discounts;
@@ -60,11 +60,11 @@ impl Store {
             &column(new, |(_, it)| &it.order.customer_id) as _,
             &column(new, |(_, it)| it.order.email.as_deref()) as _,
             &column(new, |(_, it)| json(&it.order.shipping_address)),
-            &column(new, |(_, it)| json(&it.order.lines)),
+            &column(new, |(_, it)| json(&column(&*it.order.lines, StoredLine::of))),
             &column(new, |(_, it)| Charges::of(&it.order).as_ref().map(json)) as _,
             &column(new, |(_, it)| due_at(it)) as _,
             &column(new, |(_, it)| saga(it)) as _,
-            &column(new, |(_, it)| json(&it.history)),
+            &column(new, |(_, it)| json(&column(&it.history, StoredEntry::of))),
         )
         .execute(tx.conn())
         .await?;
@@ -99,7 +99,7 @@ impl Store {
             &column(&rows, |(_, it)| it.order.status) as _,
             &column(&rows, |(_, it)| it.order.reason) as _,
             &column(&rows, |(_, it)| saga(it)) as _,
-            &column(&rows, |(_, it)| json(&it.history)),
+            &column(&rows, |(_, it)| json(&column(&it.history, StoredEntry::of))),
         );
         let saved: HashSet<_> = saved.fetch_one(tx.conn()).await?.into_iter().collect();
 
@@ -120,7 +120,7 @@ impl Store {
             archive::bring_back(tx, ids).await?;
             locked = lock_live(tx, ids).await?;
         }
-        read(tx.conn(), &locked, i64::MAX).await
+        read(tx.conn(), &locked).await
     }
 }
 

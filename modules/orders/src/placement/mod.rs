@@ -32,7 +32,7 @@ impl Counter {
     pub(crate) fn new(desk: Desk, catalog: Arc<Catalog>, settings: Arc<Settings>) -> Self {
         let placer = Placer { desk: desk.clone(), catalog, settings };
         let place =
-            Batcher::new(placer, Placer::place).weighing(|placement| placement.request.lines.len()).gathering(100);
+            Batcher::new(placer, Placer::place).weighing(|placement| placement.request.lines.len()).gathering(64);
         Self { place, recall: Batcher::new(desk.store.clone(), keys::recall), desk }
     }
 

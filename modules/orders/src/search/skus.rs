@@ -6,12 +6,11 @@ use std::time::Duration;
 use banyan_platform::db::{Db, column, json};
 use banyan_platform::{Result, now};
 use banyan_types::{OrderId, Sku};
-use serde::Deserialize;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::Ids;
-use crate::order::first_id_at;
+use crate::order::{StoredLine, first_id_at};
 
 pub(crate) const INDEX_EVERY: Duration = Duration::from_secs(10);
 /// Ids do not commit in order. This outlasts a placement's timeouts and any sane difference between clocks.
@@ -19,11 +18,6 @@ const LAG: Duration = Duration::from_secs(60);
 const RUN_ORDERS: i64 = 5_000;
 /// As stored, which is compressed for large orders.
 const RUN_BYTES: i64 = 2 << 20;
-
-#[derive(Debug, Deserialize)]
-struct Named {
-    sku: String,
-}
 
 pub(crate) async fn catch_up(db: Db) -> Result<()> {
     while index_a_run(&db).await? {}
@@ -36,7 +30,7 @@ async fn index_a_run(db: &Db) -> Result<bool> {
     let head = sqlx::query_scalar!("SELECT order_id FROM bookmarks WHERE chore = 'index_skus' FOR UPDATE SKIP LOCKED");
     let Some(head) = head.fetch_optional(tx.conn()).await? else { return Ok(false) };
     let run = sqlx::query!(
-        r#"SELECT id, lines AS "lines: Json<Vec<Named>>"
+        r#"SELECT id, lines AS "lines: Json<Vec<StoredLine>>"
            FROM (SELECT *, sum(pg_column_size(lines)) OVER (ORDER BY id) - pg_column_size(lines) AS bytes_before
                  FROM (SELECT id, lines FROM orders WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3) AS next) AS sized
            WHERE bytes_before < $4::bigint ORDER BY id"#,
@@ -49,7 +43,7 @@ async fn index_a_run(db: &Db) -> Result<bool> {
     let Some(last) = run.last() else { return Ok(false) };
     let mut by_sku = BTreeMap::<&str, Vec<[u8; 16]>>::new();
     for order in &run {
-        order.lines.iter().for_each(|line| by_sku.entry(&line.sku).or_default().push(order.id.0.into_bytes()));
+        order.lines.iter().for_each(|line| by_sku.entry(&line.0).or_default().push(order.id.0.into_bytes()));
     }
     by_sku.values_mut().for_each(Vec::dedup);
     sqlx::query!(
@@ -73,7 +67,7 @@ pub(super) async fn newest(db: &Db, sku: &Sku, range: Ids, limit: i64) -> Result
         range.from.0,
         range.before.0,
         limit,
-        format!(r#""sku":{}"#, json(sku)),
+        format!("[{},", json(sku)),
     );
     let recent = recent.fetch_all(db).await?;
     if !recent.is_empty() {

@@ -15,6 +15,6 @@ pub use self::conditional::{IfMatch, Versioned};
 pub(crate) use self::extract::parse as parse_json;
 pub use self::extract::{BODY_LIMIT, Json, Path, Query, RawBody, header_parameter};
 pub use self::idempotency::{IdempotencyKey, digest};
-pub use self::paging::{List, PAGE_BYTES, Paging};
+pub use self::paging::{List, Paging, fitting};
 pub use self::prefer::Wait;
 pub use self::router::{finish_router, measure};

@@ -11,8 +11,16 @@ use super::Query;
 use crate::db::json;
 use crate::{Error, Result};
 
-/// A page of items that can each be large ends once it holds this much.
-pub const PAGE_BYTES: i64 = 8 << 20;
+/// How many of the items with these sizes in bytes make a page. It ends once it holds 4 MiB.
+pub fn fitting(sizes: impl IntoIterator<Item = i32>) -> usize {
+    let mut room = 4_i64 << 20;
+    let fits = |size: &i32| {
+        let had_room = room > 0;
+        room -= i64::from(*size);
+        had_room
+    };
+    sizes.into_iter().take_while(fits).count()
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {
@@ -48,7 +56,7 @@ impl<K: Serialize> Paging<K> {
         self.cut_list(items, false, key)
     }
 
-    /// For items that may have been cut short at [`PAGE_BYTES`], so that there are more however few they are.
+    /// For items that may have been cut short by [`fitting`], so that there are more however few they are.
     pub fn cut_list<T>(&self, mut items: Vec<T>, is_cut: bool, key: impl Fn(&T) -> K) -> List<T> {
         let more = is_cut || items.len() > self.limit.into();
         items.truncate(self.limit.into());

@@ -25,7 +25,9 @@ pub struct Progress<Step> {
     /// Set by the first attempt that does not finish the step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Time>,
-    /// When any process may take the next attempt. `None` waits for an operator.
+    /// When any process may take the next attempt. `None` waits for an operator. Store it in a
+    /// column of its own, by which due sagas are claimed.
+    #[serde(skip)]
     pub due_at: Option<Time>,
 }
 
