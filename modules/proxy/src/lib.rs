@@ -71,10 +71,12 @@ impl Proxy {
     /// Requests in flight finish where they began. A module that has left stops its workers
     /// at once, and ends with the last of them.
     pub fn switch(&self, Prepared(positions): Prepared) {
+        // Routes first, since the process is ready as soon as its modules are placed.
+        let positions = Arc::new(positions);
+        let earlier = self.positions.swap(Arc::clone(&positions));
         self.host.slots().iter().for_each(|slot| _ = slot.place(positions[slot.module().name].placement()));
         self.host.start_watchers();
-        let positions = Arc::new(positions);
-        for (name, before) in self.positions.swap(Arc::clone(&positions)).iter() {
+        for (name, before) in earlier.iter() {
             if let (Some(instance), None) = (before.instance().cloned(), positions[name].instance()) {
                 instance.stop_workers();
                 tokio::spawn(async move { instance.drained().await });
