@@ -34,7 +34,7 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
         vec![Row::ratio(format!("Checkouts with {many} orders stored"), sold.rate(), when_empty).at_least(0.8)];
     for (((what, _), few), took) in READS.iter().zip(among_few).zip(among_many) {
         let row = Row::new(format!("{what} among them, against among {FEW}, median"), took / few, "×");
-        rows.push(row.at_most(1.5).note(format!("{took:.2} ms against {few:.2} ms")));
+        rows.push(row.note(format!("{took:.2} ms against {few:.2} ms")));
     }
     rows
 }

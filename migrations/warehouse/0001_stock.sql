@@ -10,7 +10,8 @@ CREATE TABLE stock (
     CONSTRAINT never_oversold CHECK (on_hand >= 0 AND reserved >= 0 AND (reserved <= on_hand OR policy <> 'tracked'))
 ) WITH (fillfactor = 50);
 
--- Each change of `on_hand` by staff. `idempotency_key` is null for a count, which is safe to repeat.
+-- Each change of `on_hand` by staff or by a return. `idempotency_key` is null for a count, which is
+-- safe to repeat.
 CREATE TABLE adjustments (
     id uuid PRIMARY KEY,
     sku text COLLATE "C" NOT NULL REFERENCES stock,

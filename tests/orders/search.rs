@@ -87,4 +87,6 @@ async fn a_page_of_very_large_orders_or_products_ends_early_and_the_next_goes_on
         assert_eq!(shop.get(list).await.ok()["items"].as_array().unwrap().len(), on_first_page);
         assert_eq!(shop.all(list).await.len(), in_all);
     }
+    let audit = String::from_utf8(shop.run(&["audit"]).await.stdout).unwrap();
+    assert!(audit.contains("Orders read: 3,"), "{audit}");
 }

@@ -80,7 +80,7 @@ pub(crate) async fn offers(db: &Db, skus: &[Traced<Sku>]) -> Result<Vec<Result<O
     Ok(column(skus, |sku| offers.get(&sku.item).cloned().ok_or(NotForSale {})))
 }
 
-/// In the order of their SKUs. It ends early where the descriptions are very long, and then says so.
+/// In the order of their SKUs. It also says if it has ended early, as it does where descriptions are very long.
 pub(crate) async fn list(
     db: &Db,
     group: Option<&Sku>,
@@ -109,7 +109,13 @@ pub(crate) async fn list(
     let mut entries = entries(db, &skus).await?;
     let is_shown = |entry: &Entry| !entry.deleted && (inactive_too || entry.product.active);
     let products = skus.iter().filter_map(|sku| entries.remove(sku)).filter(is_shown).map(|entry| entry.product);
-    Ok((products.collect(), skus.len() < sized.len()))
+    let products: Vec<_> = products.collect();
+    // Products can be withdrawn between the two reads, and an empty page would end the list.
+    if products.is_empty() && !skus.is_empty() {
+        return Box::pin(list(db, group, inactive_too, after, limit)).await;
+    }
+    let is_cut = products.len() < sized.len();
+    Ok((products, is_cut))
 }
 
 pub(crate) async fn save(tx: &mut Tx, entries: &[&Entry]) -> Result<()> {

@@ -115,8 +115,7 @@ async fn prepare(tx: &mut Tx, language: &str, words: Option<&str>) -> Result<Opt
         "SELECT websearch_to_tsquery($1::text::regconfig, $2)::text AS search,
                 concat(set_config('plan_cache_mode', 'force_custom_plan', true),
                        set_config('enable_seqscan', 'on', true), set_config('enable_bitmapscan', 'on', true),
-                       set_config('random_page_cost', '1.1', true),
-                       set_config('max_parallel_workers_per_gather', '0', true)) AS settings",
+                       set_config('random_page_cost', '1.1', true)) AS settings",
         language,
         words
     );

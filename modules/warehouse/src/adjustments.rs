@@ -1,4 +1,4 @@
-//! Changes that staff make to what is on hand, and their history.
+//! Changes that staff and returns make to what is on hand, and their history.
 
 use std::collections::HashMap;
 

@@ -48,7 +48,7 @@ struct Shared<I, O> {
 struct Queue<I, O> {
     waiting: VecDeque<Part<I, O>>,
     weight: usize,
-    /// Set if a batch waits for more items, up to this many.
+    /// Set if a batch waits for more callers, up to this many.
     gathers: Option<usize>,
     draining: bool,
 }

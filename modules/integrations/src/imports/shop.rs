@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use banyan_catalog_api::{CatalogApi, NotPatched, Patch, Patched};
-use banyan_orders_api::OrdersApi;
+use banyan_orders_api::{OrdersApi, first_id_at};
 use banyan_platform::api::{Answer, Scan, only};
 use banyan_platform::host::Lesser;
 use banyan_platform::{Result, Trace, Wiring, deadline, now};
-use banyan_types::OrderId;
 use banyan_warehouse_api::{Count, Counted, NotCounted, WarehouseApi};
 
 use super::job::{Import, NoteKind, Tally};
@@ -39,9 +38,7 @@ impl Shop {
 
     /// Whether orders are pouring in, in which case an import rests twice as long as it works.
     pub(super) async fn is_busy(&self) -> bool {
-        // Ids begin with their time, so this one sorts just before the orders of the last second.
-        let second_ago = (now().timestamp_millis() - 1_000).cast_unsigned();
-        let after = Some(OrderId(uuid::Builder::from_unix_timestamp_millis(second_ago, &[0; 10]).into_uuid()));
+        let after = Some(first_id_at(now() - Duration::from_secs(1)));
         let recent = self.orders.list(vec![untraced().with(Scan { after, limit: BUSY })]);
         let recent = deadline::within(Duration::from_millis(250), recent).await.map(only);
         matches!(recent, Some(Answer::Done(orders)) if orders.len() == usize::from(BUSY))

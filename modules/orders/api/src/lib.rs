@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use crate::email::Email;
-pub use crate::number::OrderNumber;
+pub use crate::number::{OrderNumber, first_id_at};
 pub use crate::order::{DiscountCode, Line, Order, OrderStatus, Reason, ShippingMethod};
 pub use crate::returns::{Note, Return, ReturnId, ReturnLine, ReturnStatus};
 

@@ -7,11 +7,17 @@ use banyan_platform::Time;
 use banyan_types::OrderId;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 /// Crockford's base 32, which has no letters that are taken for digits.
 const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const LENGTH: usize = 10;
 const RANDOM_BITS: u32 = 18;
+
+/// An id begins with its time in milliseconds, so a span of time is a range of ids.
+pub fn first_id_at(time: Time) -> OrderId {
+    OrderId(Uuid::from_u128(u128::try_from(time.timestamp_millis()).unwrap_or(0) << 80))
+}
 
 /// Short enough to read out, such as `DD9F4-7XM2B`. Two orders of the same second share one with a
 /// chance of 1 in 262,144, so it finds an order but does not stand in for its id.

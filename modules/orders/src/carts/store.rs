@@ -117,7 +117,7 @@ impl Locked {
         Ok(())
     }
 
-    /// They are kept for as long as a request to check out may be repeated.
+    /// They are kept for at least a week, so that one whose order is rejected can be used again.
     pub(crate) async fn save(self, tx: &mut Tx) -> Result<()> {
         if !self.checked_out.is_empty() {
             sqlx::query!(

@@ -21,7 +21,6 @@ use banyan_platform::{Time, Trace, now};
 use banyan_types::{Address, CustomerId, Money, OrderId, PaymentToken};
 use serde::Serialize;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 pub(crate) use self::desk::Desk;
 pub(crate) use self::history::{Happening, HistoryEntry};
@@ -32,11 +31,6 @@ use crate::pricing::Quote;
 
 /// The statuses in which an order needs nothing more of the shop, its address included.
 pub(crate) const CLOSED: [OrderStatus; 4] = [Rejected, Cancelled, Shipped, Delivered];
-
-/// An id begins with its time in milliseconds, so a span of time is a range of ids.
-pub(crate) fn first_id_at(time: Time) -> OrderId {
-    OrderId(Uuid::from_u128(u128::try_from(time.timestamp_millis()).unwrap_or(0) << 80))
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Aggregate {

@@ -43,7 +43,8 @@ impl Store {
 
 async fn read_page(db: &Db, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
     let sizes = sqlx::query_scalar!(
-        "SELECT (SELECT octet_length(lines) FROM whole_orders WHERE id = wanted LIMIT 1) FROM unnest($1::uuid[]) AS wanted",
+        "SELECT (SELECT octet_length(lines) FROM whole_orders WHERE id = wanted.id LIMIT 1)
+         FROM (SELECT unnest($1::uuid[])) AS wanted (id)",
         ids as _
     );
     let sizes = sizes.fetch_all(db).await?.into_iter().map(Option::unwrap_or_default);

@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use banyan_orders_api::first_id_at;
 use banyan_platform::db::{Db, Tx, column};
 use banyan_platform::{Result, now};
 use banyan_types::OrderId;
 use uuid::Uuid;
 
 use super::Placement;
-use crate::order::{Reply, Store, first_id_at};
+use crate::order::{Reply, Store};
 
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
 const EXPIRED_AT_ONCE: i64 = 5_000;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use banyan_orders_api::{Email, Order, OrderNumber, OrderStatus};
+use banyan_orders_api::{Email, Order, OrderNumber, OrderStatus, first_id_at};
 use banyan_platform::http::{Caller, Json, List, Paging, Query};
 use banyan_platform::{Error, Result, Time};
 use banyan_types::{CustomerId, OrderId, Sku};
@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 
 use self::indexes::Index;
 use crate::Orders;
-use crate::order::{Reply, Store, first_id_at};
+use crate::order::{Reply, Store};
 
 /// How many orders one page may read, when its filters have few in common.
 const MOST_READ: usize = 50_000;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use banyan_orders_api::first_id_at;
 use banyan_platform::db::{Db, column, json};
 use banyan_platform::{Result, now};
 use banyan_types::{OrderId, Sku};
@@ -10,7 +11,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::Ids;
-use crate::order::{StoredLine, first_id_at};
+use crate::order::StoredLine;
 
 pub(crate) const INDEX_EVERY: Duration = Duration::from_secs(10);
 /// Ids do not commit in order. This outlasts a placement's timeouts and any sane difference between clocks.

@@ -1,13 +1,16 @@
 //! The partitions of `orders`: `orders_2027` holds the ids that were made in that year, by UTC.
 
-use banyan_platform::db::{Db, Tx};
+use std::time::Duration;
+
+use banyan_orders_api::first_id_at;
+use banyan_platform::db::{Db, Tx, sql_state};
 use banyan_platform::{Result, Time};
 use banyan_types::OrderId;
 use chrono::{Datelike, TimeZone, Utc};
 use sqlx::AssertSqlSafe;
 use uuid::Uuid;
 
-use crate::order::first_id_at;
+const TRIES: u8 = 5;
 
 pub(super) async fn make_ahead(db: &Db, now: Time) -> Result<()> {
     let made = years(db).await?;
@@ -58,9 +61,15 @@ async fn newest(tx: &mut Tx, year: i32) -> Result<Option<Uuid>> {
     Ok(newest.fetch_optional(tx.conn()).await?.map(|id| id.0))
 }
 
-/// `None` during a move. Checkouts queue behind a lock that is waited for, so it soon gives up.
+/// `None` during a move or a backup. Checkouts queue behind a lock that is waited for, so it soon gives up.
 async fn lock_orders(db: &Db) -> Result<Option<Tx>> {
-    let Some(mut tx) = db.begin_reshaping().await? else { return Ok(None) };
-    sqlx::raw_sql("SET LOCAL lock_timeout = '100ms'; LOCK orders").execute(tx.conn()).await?;
-    Ok(Some(tx))
+    for _ in 0..TRIES {
+        let Some(mut tx) = db.begin_reshaping().await? else { break };
+        match sqlx::raw_sql("SET LOCAL lock_timeout = '100ms'; LOCK orders").execute(tx.conn()).await {
+            Err(error) if sql_state(&error) == Some("55P03") => drop(tx),
+            locked => return Ok(locked.map(|_| Some(tx))?),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(None)
 }

@@ -61,6 +61,16 @@ impl Cluster {
         format!("{}{name}", self.settings.prefix)
     }
 
+    /// A consumer that is told where to read, and stores no offsets.
+    pub(super) fn reader<C>(&self, context: &Context, options: &[(&str, &str)]) -> Result<C>
+    where
+        C: FromClientConfigAndContext<Context>,
+    {
+        let group = self.named("readers");
+        let reader = [("group.id", &*group), ("enable.auto.commit", "false"), ("auto.offset.reset", "earliest")];
+        self.client(context, &[&reader, options].concat())
+    }
+
     pub(super) fn client<C>(&self, context: &Context, options: &[(&str, &str)]) -> Result<C>
     where
         C: FromClientConfigAndContext<Context>,

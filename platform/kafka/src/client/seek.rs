@@ -23,16 +23,9 @@ pub(super) struct Start {
 
 /// For each partition, an offset before all its events after `position`. It blocks.
 pub(super) fn seek(cluster: &Cluster, topic: &str, position: Option<i64>) -> Result<Vec<Start>> {
-    let (context, group) = (Context::default(), cluster.named("readers"));
-    let options = [
-        ("group.id", group.as_str()),
-        ("enable.auto.commit", "false"),
-        ("auto.offset.reset", "earliest"),
-        ("fetch.wait.max.ms", "10"),
-        ("max.partition.fetch.bytes", "1024"),
-        ("queued.min.messages", "1"),
-    ];
-    let consumer: BaseConsumer<_> = cluster.client(&context, &options)?;
+    let context = Context::default();
+    let options = [("fetch.wait.max.ms", "10"), ("max.partition.fetch.bytes", "1024"), ("queued.min.messages", "1")];
+    let consumer: BaseConsumer<_> = cluster.reader(&context, &options)?;
     let start = |partition| {
         let (first, end) = consumer.fetch_watermarks(topic, partition, TIMEOUT)?;
         let Some(position) = position else { return Ok(Start { partition, offset: end, end }) };

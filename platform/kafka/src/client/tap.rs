@@ -38,11 +38,8 @@ impl Tap {
     pub(super) async fn open(cluster: Arc<Cluster>, topic: String, position: Option<i64>) -> Result<Self> {
         let search = (Arc::clone(&cluster), topic.clone());
         let starts = blocking(move || seek(&search.0, &search.1, position)).await?;
-        let (context, group) = (Context::default(), cluster.named("readers"));
+        let context = Context::default();
         let options = [
-            ("group.id", group.as_str()),
-            ("enable.auto.commit", "false"),
-            ("auto.offset.reset", "earliest"),
             // These three hold for each partition. A fetch is counted before it is decompressed.
             ("max.partition.fetch.bytes", "131072"),
             ("queued.min.messages", "4000"),
@@ -51,7 +48,7 @@ impl Tap {
             ("fetch.queue.backoff.ms", "5"),
             ("fetch.wait.max.ms", "100"),
         ];
-        let consumer: Arc<StreamConsumer<_>> = Arc::new(cluster.client(&context, &options)?);
+        let consumer: Arc<StreamConsumer<_>> = Arc::new(cluster.reader(&context, &options)?);
         let mut assignment = TopicPartitionList::new();
         let assign =
             |start: &Start| assignment.add_partition_offset(&topic, start.partition, Offset::Offset(start.offset));

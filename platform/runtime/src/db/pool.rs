@@ -23,7 +23,7 @@ pub struct PoolLimits {
 }
 
 /// Settings of every pooled connection. They are connect options because a `SET` can be undone.
-const SESSION: [(&str, &str); 8] = [
+const SESSION: [(&str, &str); 9] = [
     ("default_transaction_isolation", "read committed"),
     // Evicts a frozen process, whose locks would stop every other.
     ("idle_in_transaction_session_timeout", "4s"),
@@ -35,6 +35,8 @@ const SESSION: [(&str, &str); 8] = [
     ("enable_mergejoin", "off"),
     // Only a plain index scan marks dead entries, so that the next scan skips them.
     ("enable_bitmapscan", "off"),
+    // A generic plan does not know how small its `LIMIT` is, and would start workers for one page.
+    ("max_parallel_workers_per_gather", "0"),
     ("jit", "off"),
 ];
 /// A busy connection has just proved itself; only one that has rested this long is worth a round trip.

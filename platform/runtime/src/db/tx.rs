@@ -62,6 +62,7 @@ impl Tx {
     pub async fn allow_whole_tables(&mut self) -> Result<()> {
         const SETTINGS: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
                                 SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;
+                                SET LOCAL max_parallel_workers_per_gather = 2;
                                 SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL statement_timeout = '10min'";
         sqlx::raw_sql(SETTINGS).execute(self.conn()).await?;
         Ok(())

@@ -8,7 +8,7 @@ pub fn explain_setting(error: &ConfigError) -> String {
     match (error, message.split_once('"').zip(message.rsplit_once('"'))) {
         (ConfigError::At { error, key: Some(key), .. }, _) => format!("{key}: {}", explain_setting(error)),
         _ if message.contains("does not have variant constructor") => {
-            "is none of the choices for this key, which are in docs/configuration.md".to_owned()
+            "is none of the choices for this key; docs/configuration.md leads to them".to_owned()
         }
         (ConfigError::NotFound(_), _) | (_, None) => message.clone(),
         (_, Some(((before, _), (_, after)))) => format!("{}{after}", before.trim_end_matches([' ', ':'])),

@@ -50,7 +50,7 @@ impl Authenticator {
         }
     }
 
-    pub async fn holder_of(&self, token: &str) -> Result<Caller> {
+    async fn holder_of(&self, token: &str) -> Result<Caller> {
         let is_token = |key: &SecretString| bool::from(key.expose_secret().as_bytes().ct_eq(token.as_bytes()));
         let holder = self.keys.iter().find(|(key, _)| is_token(key)).map(|(_, caller)| caller.clone());
         match holder.or_else(|| guest(token)) {
