@@ -68,7 +68,8 @@ impl Shop {
 
     /// Whole checkouts: a reply counts only if its order is confirmed.
     pub(crate) async fn sell(&self, basket: Basket, pace: Pace, duration: Duration) -> Outcome {
-        let sold = load::run(self.server.url(), &Orders { shop: self, basket }, pace, duration).await;
+        let lines = (0..self.products).map(|sku| format!(r#"{{"sku":"S{sku}","quantity":1}},"#)).collect();
+        let sold = load::run(self.server.url(), &Orders { shop: self, basket, lines }, pace, duration).await;
         self.refused.update(|refused| refused + sold.refusals.len());
         sold
     }
@@ -85,6 +86,8 @@ impl Shop {
 struct Orders<'a> {
     shop: &'a Shop,
     basket: Basket,
+    /// One for each product, written beforehand as the load shares its cores with the server.
+    lines: Vec<String>,
 }
 
 impl Script for Orders<'_> {
@@ -104,8 +107,9 @@ impl Script for Orders<'_> {
         let part = self.shop.products / self.basket.lines;
         for line in 0..self.basket.lines {
             let sku = if self.basket.hot && line == 0 { 0 } else { line * part + dice.u32(..part) };
-            write!(out, r#"{}{{"sku":"S{sku}","quantity":1}}"#, if line == 0 { "" } else { "," }).unwrap();
+            out.extend(self.lines[sku as usize].as_bytes());
         }
+        out.pop();
         out.extend(b"],");
         if let Some(code) = self.basket.discount_code {
             write!(out, r#""discount_code":"{code}","#).unwrap();

@@ -19,7 +19,6 @@ const BANYAN: &str = env!("CARGO_BIN_EXE_banyan");
 pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     let mut rows = vec![kills(lab).await, failing_dependency(lab).await];
     rows.extend(stalls(lab).await);
-    rows.extend(overload(lab).await);
     rows
 }
 
@@ -94,7 +93,7 @@ async fn stalls(lab: &Lab) -> Vec<Row> {
 }
 
 /// Orders of 200 lines, so that ten times the peak is a rate that the same two cores can also send.
-async fn overload(lab: &Lab) -> Vec<Row> {
+pub(super) async fn overload(lab: &Lab) -> Vec<Row> {
     let (shop, basket) = (Shop::open(lab, 4_000).await, Basket::of(200));
     let peak = shop.sell(basket, CROWD, lab.duration()).await;
     let flood = Pace::Flood(10 * u32::try_from(peak.count()).unwrap() / lab.seconds);

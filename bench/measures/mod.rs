@@ -46,4 +46,5 @@ pub(crate) const GROUPS: &[(&str, Run)] = &[
     ("routes", |lab| Box::pin(routes::run(lab))),
     ("years", |lab| Box::pin(years::run(lab))),
     ("faults", |lab| Box::pin(faults::run(lab))),
+    ("overload", |lab| Box::pin(faults::overload(lab))),
 ];

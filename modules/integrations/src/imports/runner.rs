@@ -25,6 +25,8 @@ use crate::excerpt::excerpt;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// Far more than a batch needs: one that is sent again counts what it did the first time as unchanged.
 const BATCH_TIME: Duration = Duration::from_secs(30);
+/// As a multiple of the time worked. Each row makes more work for the storefront than for the import.
+const REST: u32 = 5;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 pub(super) async fn run_all(imports: Arc<Imports>) -> Result<()> {
@@ -75,7 +77,7 @@ impl Imports {
                 return Ok(());
             }
             if self.shop.is_busy().await {
-                sleep((2 * rested_at.elapsed()).min(LONGEST_REST)).await;
+                sleep((REST * rested_at.elapsed()).min(LONGEST_REST)).await;
             }
             rested_at = Instant::now();
         }

@@ -36,7 +36,7 @@ impl Shop {
         })
     }
 
-    /// Whether orders are pouring in, in which case an import rests twice as long as it works.
+    /// Whether orders are pouring in, in which case an import rests between its batches.
     pub(super) async fn is_busy(&self) -> bool {
         let after = Some(first_id_at(now() - Duration::from_secs(1)));
         let recent = self.orders.list(vec![untraced().with(Scan { after, limit: BUSY })]);
