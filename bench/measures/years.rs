@@ -16,10 +16,21 @@ const FEW: i64 = 10_000;
 
 type Path = fn(&History, &mut Rng) -> String;
 
-const READS: [(&str, Path); 2] = [
-    ("An order by id", |history, dice| format!("/v1/orders/{}", history.id(dice.i64(0..history.orders)))),
-    ("A customer's orders", |history, dice| format!("/v1/orders?customer_id=c{}", dice.i64(0..history.customers()))),
+/// Reads of any order or customer, most of which miss Postgres's buffers, and of those that are in use.
+const READS: [(&str, Path); 4] = [
+    ("Any order by id", |history, dice| order(history, dice.i64(0..history.orders))),
+    ("One of the newest 10,000 by id", |history, dice| order(history, history.orders - dice.i64(1..=FEW))),
+    ("Any customer's orders", |history, dice| orders_of(dice.i64(0..history.customers()))),
+    ("The orders of one of 100 customers", |_, dice| orders_of(dice.i64(0..100))),
 ];
+
+fn order(history: &History, nth: i64) -> String {
+    format!("/v1/orders/{}", history.id(nth))
+}
+
+fn orders_of(customer: i64) -> String {
+    format!("/v1/orders?customer_id=c{customer}")
+}
 
 pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     let when_empty = rush(lab, Shop::USUAL_PRODUCTS, Basket::USUAL, &[]).await.rate();
@@ -33,7 +44,7 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     let mut rows =
         vec![Row::ratio(format!("Checkouts with {many} orders stored"), sold.rate(), when_empty).at_least(0.8)];
     for (((what, _), few), took) in READS.iter().zip(among_few).zip(among_many) {
-        let row = Row::new(format!("{what} among them, against among {FEW}, median"), took / few, "×");
+        let row = Row::new(format!("{what}, against a shop of {FEW}, median"), took / few, "×");
         rows.push(row.note(format!("{took:.2} ms against {few:.2} ms")));
     }
     rows
