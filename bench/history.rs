@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use banyan_orders_api::first_id_at;
 use banyan_testkit::{Database, id_of};
-use chrono::{Datelike, Utc};
+use chrono::{Datelike, TimeZone, Utc};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
@@ -95,10 +96,7 @@ impl History {
 
 /// As the module made them, in those years.
 async fn make_past_partitions(database: &Database) {
-    let start = |year| {
-        let time = chrono::NaiveDate::from_yo_opt(year, 1).unwrap().and_time(chrono::NaiveTime::MIN);
-        format!("{:012x}{:020}", time.and_utc().timestamp_millis(), 0)
-    };
+    let start = |year| first_id_at(Utc.with_ymd_and_hms(year, 1, 1, 0, 0, 0).unwrap());
     let this_year = Utc::now().year();
     for year in this_year - 3..this_year {
         let (from, to) = (start(year), start(year + 1));

@@ -42,6 +42,9 @@ impl Store {
 }
 
 async fn read_page(db: &Db, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
     let sizes = sqlx::query_scalar!(
         "SELECT (SELECT octet_length(lines) FROM whole_orders WHERE id = wanted.id LIMIT 1)
          FROM (SELECT unnest($1::uuid[])) AS wanted (id)",
