@@ -86,7 +86,7 @@ async fn while_checkouts_pile_up_a_new_order_is_refused_and_a_repeat_is_answered
         "CREATE TEMPORARY TABLE copies AS SELECT '{}'::uuid AS id, gen_random_uuid() AS copy FROM generate_series(1, 10000);
          INSERT INTO orders.orders SELECT copy, copy, created_at, total, currency, 'copy', email, shipping_address, lines
          FROM copies JOIN orders.orders USING (id);
-         INSERT INTO orders.order_states SELECT copy, version, refunded, now(), status, reason, saga, history
+         INSERT INTO orders.order_states SELECT copy, version, refunded, now(), true, status, filed_under, reason, saga, history
          FROM copies JOIN orders.order_states USING (id)",
         stuck["id"].as_str().unwrap()
     );

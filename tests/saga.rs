@@ -138,11 +138,17 @@ async fn an_order_that_ships_before_it_is_confirmed_still_publishes_both() {
     let rig = Rig::with_deadlines(1).await;
     let order = rig.stuck_order(Fault::DropReply).await;
     rig.shop.dispatch(&order, "ship").await.expect(200);
-    rig.shop.order_becomes(&order, "shipped").await;
-    let published =
-        "SELECT event ->> 'type' FROM orders.event_log, json_array_elements(events::json) AS event ORDER BY position";
-    let due = ["placed", "confirmed", "shipped"].map(|what| format!("banyan.orders.order.{what}"));
-    assert_eq!(rig.shop.database().sql(published).await, due);
+    let shipped = rig.shop.order_becomes(&order, "shipped").await;
+    let step =
+        |event: &Value| json!([event["type"], event["data"]["state"]["version"], event["data"]["before"]["status"]]);
+    let published: Vec<_> = rig.shop.database().events("orders").await.iter().map(step).collect();
+    let version = shipped["version"].as_i64().unwrap();
+    let due =
+        [("placed", 1, None), ("confirmed", version - 1, Some("pending")), ("shipped", version, Some("confirmed"))];
+    assert_eq!(
+        published,
+        due.map(|(what, version, before)| json!([format!("banyan.orders.order.{what}"), version, before]))
+    );
 }
 
 #[tokio::test]

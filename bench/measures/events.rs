@@ -5,9 +5,11 @@
 
 use std::time::Duration;
 
-use banyan_testkit::Server;
+use banyan_platform::db::column;
+use banyan_testkit::{Database, Server};
+use banyan_warehouse_api::SHIPMENT_SHIPPED;
 use futures_util::{StreamExt, stream};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::lab::{Lab, peak_resident};
@@ -24,18 +26,20 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     let mut shop = Shop::open(lab, Shop::USUAL_PRODUCTS).await;
     shop.sell(Basket::USUAL, Pace::PerSecond(ORDERS), Duration::from_secs(1)).await;
     let server = &shop.server;
-    let ship = async |shipment: serde_json::Value| {
+    let ship = async |shipment: Value| {
         server
             .post(&format!("/v1/warehouse/shipments/{}/ship", shipment["id"].as_str().unwrap()), json!({}))
             .await
             .ok();
     };
     stream::iter(server.all("/v1/warehouse/shipments").await).for_each_concurrent(64, ship).await;
+    let mut shipped = server.database().events("warehouse").await;
+    shipped.retain(|event| event["type"] == SHIPMENT_SHIPPED.name);
 
     // A million in a run of the usual ten seconds.
     let events = GOAL * lab.seconds;
-    let (_, small_peak) = drain(&mut shop.server, events / 10).await;
-    let (rate, peak) = drain(&mut shop.server, events).await;
+    let (_, small_peak) = drain(&mut shop.server, &shipped, events / 10).await;
+    let (rate, peak) = drain(&mut shop.server, &shipped, events).await;
     assert_eq!(shop.server.all("/v1/orders?status=shipped").await.len(), ORDERS as usize);
     vec![
         Row::new(format!("Draining {events} events"), rate, "events/s").at_least(GOAL.into()),
@@ -46,10 +50,10 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
 }
 
 /// Events a second, start-up included, and the peak of memory in MB.
-async fn drain(server: &mut Server, events: u32) -> (f64, f64) {
+async fn drain(server: &mut Server, shipped: &[Value], events: u32) -> (f64, f64) {
     server.stop().await;
     let database = std::sync::Arc::clone(server.database());
-    database.sql(&backlog(events)).await;
+    pile_up(&database, shipped, events).await;
     let head = database.number("SELECT position FROM warehouse.event_head").await;
     let mut connection = database.connect().await;
 
@@ -65,19 +69,20 @@ async fn drain(server: &mut Server, events: u32) -> (f64, f64) {
     (rate, peak_resident(server))
 }
 
-/// Appends that many events to the warehouse's log, a thousand an entry.
-fn backlog(events: u32) -> String {
-    let (kind, entries, distinct) = (banyan_warehouse_api::SHIPMENT_SHIPPED.name, events / 1000, ORDERS / 1000);
-    format!(
-        "SET search_path TO warehouse;
-         WITH shipped AS (
-             SELECT event, row_number() OVER () % {distinct} AS part
-             FROM event_log, json_array_elements(events::json) AS event
-             WHERE '{kind}' = ANY (types) AND event ->> 'type' = '{kind}' LIMIT {ORDERS}
-         ), parts AS (SELECT part, json_agg(event)::text AS events FROM shipped GROUP BY part)
-         INSERT INTO event_log (position, id, count, types, events)
-         SELECT head.position + 1000 * n, gen_random_uuid(), 1000, ARRAY['{kind}'], events
-         FROM event_head AS head, generate_series(1, {entries}) AS n JOIN parts ON part = n % {distinct};
-         UPDATE event_head SET position = position + {events};"
-    )
+/// Appends that many events to the warehouse's log, in entries that repeat the shipped ones.
+async fn pile_up(database: &Database, shipped: &[Value], events: u32) {
+    let entries: Vec<_> = shipped.chunks(1_000).map(|events| serde_json::to_vec(events).unwrap()).collect();
+    let append = sqlx::query(
+        "WITH head AS (UPDATE warehouse.event_head SET position = position + $1 RETURNING position - $1 AS before)
+         INSERT INTO warehouse.event_log (position, id, count, types, bytes, events)
+         SELECT before + 1000 * n, gen_random_uuid(), 1000, ARRAY[$2], bytes, events
+         FROM head, generate_series(1, $1 / 1000) AS n
+         JOIN unnest($3, $4) WITH ORDINALITY AS entry (bytes, events, nth) ON nth = n % cardinality($3) + 1",
+    );
+    let append = append
+        .bind(i64::from(events))
+        .bind(SHIPMENT_SHIPPED.name)
+        .bind(column(&entries, |json| i32::try_from(json.len()).unwrap()))
+        .bind(column(&entries, |json| zstd::encode_all(&json[..], 1).unwrap()));
+    append.execute(&mut database.connect().await).await.unwrap();
 }

@@ -94,9 +94,13 @@ async fn stalls(lab: &Lab) -> Vec<Row> {
 
 /// Orders of 200 lines, so that ten times the peak is a rate that the same two cores can also send.
 pub(super) async fn overload(lab: &Lab) -> Vec<Row> {
-    let (shop, basket) = (Shop::open(lab, 4_000).await, Basket::of(200));
-    let peak = shop.sell(basket, CROWD, lab.duration()).await;
-    let flood = Pace::Flood(10 * u32::try_from(peak.count()).unwrap() / lab.seconds);
+    let (products, basket) = (4_000, Basket::of(200));
+    // Both loads are as long, and each has a new shop, so that they differ only in their pace.
+    let calm = Shop::open(lab, products).await;
+    let peak = calm.sell(basket, CROWD, 2 * lab.duration()).await;
+    calm.close().await;
+    let shop = Shop::open(lab, products).await;
+    let flood = Pace::Flood(10 * u32::try_from(peak.count()).unwrap() / (2 * lab.seconds));
     let halfway = async {
         tokio::time::sleep(lab.duration()).await;
         let early = resident(&shop.server);

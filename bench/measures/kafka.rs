@@ -53,8 +53,8 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
 
 /// Appends the whole log nine times, so that start-up counts for little, and frees the lease of the relay that was stopped.
 const REPEAT_THE_LOG: &str = "
-    INSERT INTO event_log (position, id, count, types, events)
-    SELECT entry.position + head.position * n, gen_random_uuid(), count, types, events
+    INSERT INTO event_log (position, id, count, bytes, types, events)
+    SELECT entry.position + head.position * n, gen_random_uuid(), count, bytes, types, events
     FROM event_head AS head, generate_series(1, 9) AS n, event_log AS entry;
     UPDATE event_readers SET position = head.position, entry = NULL, seen_at = 'epoch'
     FROM event_head AS head WHERE name = 'relay';

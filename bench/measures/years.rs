@@ -38,7 +38,7 @@ pub(super) async fn run(lab: &Lab) -> Vec<Row> {
     let many = 10 * lab.million();
     let (shop, among_many) = shop_with(lab, many).await;
     let sold = shop.sell(Basket::USUAL, CROWD, lab.duration()).await;
-    let confirmed = "SELECT count(*) FROM orders.order_states WHERE status = 'confirmed'";
+    let confirmed = "SELECT count(*) FROM orders.order_states WHERE filed_under = 'confirmed'";
     assert_eq!(usize::try_from(shop.server.database().number(confirmed).await), Ok(sold.count()));
 
     let mut rows =

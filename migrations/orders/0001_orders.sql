@@ -25,26 +25,45 @@ CREATE TABLE orders_of_other_years PARTITION OF orders DEFAULT;
 -- How each order stands, apart from `orders` so that a change rewrites neither its lines nor
 -- their indexes. `saga` is null at rest. `due_at` is when any process may carry the saga on.
 -- It is not partitioned, as every search for due sagas would then visit each year.
+--
+-- The usual checkout is saved once, to confirm it. That changes no indexed column and finds room in
+-- the same page, so it writes no index entry.
 CREATE TABLE order_states (
     id uuid PRIMARY KEY,
     version bigint NOT NULL,
     refunded bigint NOT NULL DEFAULT 0,
     due_at timestamptz,
+    -- Its saga has been saved or claimed, and is still running. Until then `placements` leads to it.
+    is_tracked boolean NOT NULL DEFAULT false,
     status text COLLATE "C" NOT NULL,
+    -- The status, except that a pending order is filed as confirmed already.
+    filed_under text COLLATE "C" NOT NULL,
     reason text,
     saga text,
     history text NOT NULL
-) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500000);
--- Also finds the sagas that are due, which is why dead entries must not pile up with the table's size.
-CREATE INDEX ON order_states (status, id);
--- Parcels that have left, and whose payment is still to be captured.
-CREATE INDEX ON order_states (id) WHERE saga IS NOT NULL AND status IN ('shipped', 'delivered');
+) WITH (fillfactor = 55, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 500000);
+CREATE INDEX ON order_states (filed_under, id);
+-- Each search for due sagas reads all of it, which is why dead entries must not pile up with the table's size.
+CREATE INDEX ON order_states (id) WHERE is_tracked;
 
--- One branch for each of those indexes. A single index on `saga` would cost every checkout an entry.
+-- The range of each batch of new orders, until it is due and all of them have been saved or claimed.
+CREATE TABLE placements (
+    due_at timestamptz,
+    first_id uuid,
+    last_id uuid NOT NULL,
+    PRIMARY KEY (due_at, first_id)
+);
+
+-- Batches of two replicas can overlap, so an order may stand twice in these.
+CREATE VIEW untracked_checkouts AS
+    SELECT id, placements.due_at, status, saga, history, first_id
+    FROM placements, LATERAL (SELECT id, status, saga, history FROM order_states
+                              WHERE id BETWEEN first_id AND last_id AND saga IS NOT NULL AND NOT is_tracked
+                              OFFSET 0) AS placed;
 CREATE VIEW running_checkouts AS
-    SELECT * FROM order_states WHERE status IN ('pending', 'requires_action', 'cancelling')
+    SELECT id, due_at, status, saga, history FROM order_states WHERE is_tracked
     UNION ALL
-    SELECT * FROM order_states WHERE saga IS NOT NULL AND status IN ('shipped', 'delivered');
+    SELECT id, due_at, status, saga, history FROM untracked_checkouts;
 
 CREATE VIEW live_orders AS SELECT * FROM orders JOIN order_states USING (id);
 

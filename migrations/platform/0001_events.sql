@@ -6,22 +6,19 @@ CREATE TABLE event_head (
 );
 INSERT INTO event_head (position) VALUES (0);
 
--- One entry holds the events that one transaction published, as a JSON array: a row costs more
--- than its bytes, and events of one batch compress well together. `position` is the last event's.
+-- One entry holds the events that one transaction published, as a JSON array compressed with zstd:
+-- a row costs more than its bytes, and events of one batch compress well together. `position` is
+-- the last event's, and `bytes` is the length of the JSON.
 CREATE TABLE event_log (
     position bigint PRIMARY KEY,
     id uuid NOT NULL,
     time timestamptz NOT NULL DEFAULT now(),
     count integer NOT NULL,
+    bytes integer NOT NULL,
     types text[] NOT NULL,
-    events text NOT NULL
+    events bytea NOT NULL
 );
-
-DO $$ BEGIN
-    ALTER TABLE event_log ALTER events SET COMPRESSION lz4;
-EXCEPTION WHEN feature_not_supported THEN
-    -- A server built without lz4 keeps its slower default.
-END $$;
+ALTER TABLE event_log ALTER events SET STORAGE EXTERNAL;
 
 -- Who reads this module's log, and how far each has come: nothing that one of them still needs is
 -- pruned. A subscriber's row only repeats its own cursor. The relay's row is its cursor, and its

@@ -14,7 +14,8 @@ CREATE TABLE stock (
 -- safe to repeat.
 CREATE TABLE adjustments (
     id uuid PRIMARY KEY,
-    sku text COLLATE "C" NOT NULL REFERENCES stock,
+    -- No foreign key, which would run a trigger on every change of stock. Its rows are never deleted.
+    sku text COLLATE "C" NOT NULL,
     delta bigint NOT NULL,
     on_hand bigint NOT NULL,
     reason text,
@@ -27,7 +28,7 @@ CREATE UNIQUE INDEX ON adjustments (idempotency_key) WHERE idempotency_key IS NO
 
 -- The one row on which an order's requests contend. A refusal and a release are kept too, so a
 -- repeated request gets its first answer and a late one is refused. Here and in `shipments`, JSON
--- is kept as text, which Postgres need not parse.
+-- is kept as text, which Postgres need not parse, and without field names: a line is `[sku, quantity]`.
 CREATE TABLE reservations (
     order_id uuid PRIMARY KEY,
     status text NOT NULL,

@@ -36,6 +36,16 @@ async fn a_failing_event_holds_its_key_until_it_is_replayed_or_discarded() {
 }
 
 #[tokio::test]
+async fn a_handler_can_discard_what_was_parked_earlier_in_its_own_page() {
+    let database = Database::new().await;
+    after_writing(|notes| if notes.iter().any(|note| note.data.n == 1) { Err(Error::fault("one")) } else { Ok(()) });
+    let bus = Replica::running(&database).await;
+    bus.publish(&[("a", 1), ("b", 1), ("a", 2), ("erase a", 3)]).await;
+    assert_eq!(bus.seen(1).await, [3]);
+    assert_eq!(Vec::from_iter(bus.parked().await.iter().map(|it| &it["event"]["subject"])), ["b"]);
+}
+
+#[tokio::test]
 async fn an_event_that_would_only_fail_at_the_commit_is_parked() {
     let database = Database::new().await;
     let bus = Replica::running(&database).await;

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::extract::Request;
 use banyan_platform::api::Peer;
 use banyan_platform::db::{Databases, Db, PoolLimits, Tx, column};
-use banyan_platform::events::{Change, Cursor, Delivery, Feed, Page, Read};
+use banyan_platform::events::{Change, Cursor, Delivery, Feed, Page, Read, discard_parked};
 use banyan_platform::host::{Environment, Host, Instance, Placement};
 use banyan_platform::http::{Caller, Staff};
 use banyan_platform::{Module, Result, Trace};
@@ -64,6 +64,9 @@ async fn store(_: &(), tx: &mut Tx, notes: Vec<Delivery<Note>>) -> Result<()> {
         .bind(column(&notes, |note| note.data.n))
         .execute(tx.conn())
         .await?;
+    let erased: Vec<_> =
+        notes.iter().filter_map(|note| Some(note.data.key.strip_prefix("erase ")?.to_owned())).collect();
+    discard_parked(tx, &["notes"], &erased).await?;
     MISCHIEF.with_borrow_mut(|mischief| mischief(&notes))
 }
 

@@ -10,7 +10,14 @@ async fn holders(shop: &Server, text: &str) -> Vec<String> {
                   AND relkind IN ('r', 'p') AND NOT relispartition";
     let probe = |table| format!("(SELECT '{table}' FROM {table} row WHERE row::text ILIKE '%{text}%' LIMIT 1)");
     let probes: Vec<_> = shop.database().sql(tables).await.into_iter().map(probe).collect();
-    shop.database().sql(&format!("{} ORDER BY 1", probes.join(" UNION "))).await
+    let mut holders = shop.database().sql(&probes.join(" UNION ")).await;
+    for module in ["orders", "warehouse"] {
+        let log = json!(shop.database().events(module).await).to_string().to_lowercase();
+        holders.extend(log.contains(&text.to_lowercase()).then(|| format!("{module}.event_log")));
+    }
+    holders.sort();
+    holders.dedup();
+    holders
 }
 
 #[tokio::test]

@@ -58,8 +58,8 @@ async fn a_search_by_sku_runs_from_the_newest_orders_on_into_the_index() {
          FROM generate_series(0, 5999) n;
          INSERT INTO orders.orders SELECT copy, copy, created_at, total, currency, customer_id, email, shipping_address, lines
          FROM old JOIN orders.orders USING (id);
-         INSERT INTO orders.order_states (id, version, status, history)
-         SELECT copy, version, status, history FROM old JOIN orders.order_states USING (id)"
+         INSERT INTO orders.order_states (id, version, status, filed_under, history)
+         SELECT copy, version, status, filed_under, history FROM old JOIN orders.order_states USING (id)"
     );
     shop.database().sql(&history).await;
     shop.start().await;
@@ -89,4 +89,26 @@ async fn a_page_of_very_large_orders_or_products_ends_early_and_the_next_goes_on
     }
     let audit = String::from_utf8(shop.run(&["audit"]).await.stdout).unwrap();
     assert!(audit.contains("Orders read: 3,"), "{audit}");
+}
+
+#[tokio::test]
+async fn an_order_that_has_never_been_saved_is_found_as_pending_and_is_confirmed_in_place() {
+    let shop = crate::shop().await;
+    shop.shelve("A", 100, 50).await;
+    let mut blocker = shop.database().connect().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM warehouse.stock FOR UPDATE").execute(&mut blocker).await.unwrap();
+    let order = shop.order(&[("A", 1)], "tok_ok").without("prefer").await.expect(201);
+    assert_eq!(
+        (found(&shop, "status=pending").await, found(&shop, "status=confirmed").await),
+        (vec![order.clone()], vec![])
+    );
+
+    drop(blocker);
+    let order = shop.order_becomes(&order, "confirmed").await;
+    assert_eq!((found(&shop, "status=pending").await, found(&shop, "status=confirmed").await), (vec![], vec![order]));
+    shop.order(&[("A", 1)], "tok_ok").await.expect(201);
+    let in_place = "SELECT n_tup_hot_upd FROM pg_stat_user_tables WHERE relname = 'order_states'";
+    eventually("a confirmation writes no index entry", async || shop.database().number(in_place).await > 0).await;
+    let placements = "SELECT count(*) FROM orders.placements";
+    eventually("finished batches are forgotten", async || shop.database().number(placements).await == 0).await;
 }

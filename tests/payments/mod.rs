@@ -88,7 +88,7 @@ impl Rig {
         for payment in payments.iter().filter(|payment| payment["amount"]["currency"] == "GBP") {
             assert_eq!(payment["captured"]["amount"], self.stripe.taken(payment), "{payment}");
         }
-        let events = self.shop.database().sql("SELECT events FROM payments.event_log").await.concat();
+        let events = json!(self.shop.database().events("payments").await).to_string();
         assert!(events.contains("payment."));
         let shown = [self.payments_host().log(), self.shop.log(), events, json!(payments).to_string()].concat();
         for secret in ["pm_", "_secret_", SECRET_KEY, WEBHOOK_SECRET] {

@@ -96,7 +96,7 @@ async fn a_refund_that_is_pending_or_fails_is_owed_until_it_is_made_good() {
         rig.post(&refunds_path(&order), transfer).header("idempotency-key", "transfer").await.expect(201);
         rig.order_becomes(&order, "cancelled").await;
         assert_eq!(rig.stripe.given_back(&order), 2000);
-        let events = rig.shop.database().sql("SELECT events FROM payments.event_log").await.concat();
+        let events = json!(rig.shop.database().events("payments").await).to_string();
         assert_eq!(events.matches("payment.refund_failed").count(), 2);
     })
     .await;

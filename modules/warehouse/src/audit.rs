@@ -27,8 +27,8 @@ pub(crate) async fn miscounts(db: &Db, scan: Scan<Sku>) -> Result<Vec<Miscount>>
     tx.allow_whole_tables().await?;
     let miscounts = sqlx::query_as!(
         Miscount,
-        r#"WITH held AS (SELECT sku COLLATE "C", sum(quantity)::bigint AS units
-                         FROM reservations, json_to_recordset(lines::json) AS line (sku text, quantity bigint)
+        r#"WITH held AS (SELECT (line ->> 0) COLLATE "C" AS sku, sum((line ->> 1)::bigint)::bigint AS units
+                         FROM reservations, jsonb_array_elements(lines::jsonb) AS line
                          WHERE status = 'held' GROUP BY 1)
            SELECT sku AS "sku!: Sku", coalesce(reserved, 0) AS "reserved!", coalesce(units, 0) AS "held!"
            FROM stock FULL JOIN held USING (sku)

@@ -89,7 +89,7 @@ async fn create(tx: &mut Tx, status: Status, mut rows: Vec<(OrderId, &[Item])>) 
            SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         status as _,
         &column(&rows, |(order, _)| order.0),
-        &column(&rows, |(_, items)| json(items)),
+        &column(&rows, |(_, items)| json(&column(*items, |item| (&item.sku, item.quantity)))),
     );
     Ok(created.fetch_one(tx.conn()).await?.into_iter().collect())
 }

@@ -65,7 +65,7 @@ pub(crate) async fn request(db: &Db, batch: &[Traced<RequestShipment>]) -> Resul
            SELECT ARRAY(TABLE created) AS "ids!: Vec<OrderId>""#,
         created_at,
         &column(&requests, |request| request.order_id.0),
-        &column(&requests, |request| json(&request.address)),
+        &column(&requests, |request| json(&request.address.compact())),
     );
     let mut answers = HashMap::with_capacity(batch.len());
     for id in created.fetch_one(tx.conn()).await? {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use banyan_postgres::PrivatePostgres;
+use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
 use url::Url;
 
@@ -60,6 +61,14 @@ impl Database {
     /// The one number that a query gives.
     pub async fn number(&self, query: &str) -> i64 {
         self.sql(query).await[0].parse().unwrap()
+    }
+
+    /// The events in a module's log as they are stored, oldest first.
+    pub async fn events(&self, module: &str) -> Vec<Value> {
+        let log = sqlx::query_scalar(AssertSqlSafe(format!("SELECT events FROM {module}.event_log ORDER BY position")));
+        let entries: Vec<Vec<u8>> = log.fetch_all(&mut self.connect().await).await.unwrap();
+        let open = |entry: &Vec<u8>| serde_json::from_slice::<Vec<Value>>(&zstd::decode_all(&entry[..]).unwrap());
+        entries.iter().flat_map(|entry| open(entry).unwrap()).collect()
     }
 }
 

@@ -61,3 +61,29 @@ pub struct Address {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phone: Option<AddressExtra>,
 }
+
+impl Address {
+    /// For storing: the fields in order and without their names, which reads back as an `Address`. So
+    /// a new field goes last, with a default.
+    pub fn compact(&self) -> impl Serialize {
+        let Self { name, line1, line2, city, region, postal_code, country, phone } = self;
+        (name, line1, line2, city, region, postal_code, country, phone)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_stored_form_keeps_each_field_in_its_place() {
+        let named = json!({"name": "n", "line1": "1", "line2": "2", "city": "c", "region": "r",
+                           "postal_code": "z", "country": "GB", "phone": "p"});
+        let (address, stored) =
+            (from_value::<Address>(named).unwrap(), json!(["n", "1", "2", "c", "r", "z", "GB", "p"]));
+        assert_eq!(json!(address.compact()), stored);
+        assert_eq!(from_value::<Address>(stored).unwrap(), address);
+    }
+}

@@ -16,7 +16,10 @@ pub(super) async fn save(store: &Store, orders: &[Aggregate]) -> Result<Vec<Opti
 
 pub(super) async fn claim(store: &Store, now: Time, until: Time, limit: i64) -> Result<Vec<Aggregate>> {
     let claimed = sqlx::query_scalar!(
-        "UPDATE order_states SET due_at = $2 WHERE id IN (
+        "WITH finished AS (
+             DELETE FROM placements WHERE due_at <= $1 AND NOT EXISTS (
+                 SELECT FROM untracked_checkouts WHERE due_at = placements.due_at AND first_id = placements.first_id))
+         UPDATE order_states SET due_at = $2, is_tracked = true WHERE id IN (
              SELECT id FROM order_states
              WHERE id = ANY(ARRAY(SELECT id FROM running_checkouts WHERE due_at <= $1 ORDER BY due_at LIMIT $3)) AND due_at <= $1
              FOR NO KEY UPDATE SKIP LOCKED)
@@ -44,7 +47,7 @@ pub(super) async fn census(store: &Store) -> Result<Census> {
 /// The newest of those whose current step has failed.
 pub(crate) async fn failing(store: &Store, before: OrderId, limit: i64) -> Result<Vec<Aggregate>> {
     let ids = sqlx::query_scalar!(
-        r#"WITH running AS MATERIALIZED (SELECT id, saga FROM running_checkouts)
+        r#"WITH running AS MATERIALIZED (SELECT id, saga FROM order_states WHERE is_tracked)
            SELECT id AS "id!: OrderId" FROM running
            WHERE id < $1 AND (saga::json #>> '{item,progress,failures}')::int > 0 ORDER BY id DESC LIMIT $2"#,
         before.0,

@@ -127,7 +127,7 @@ async fn overwrite_buyers(tx: &mut Tx, orders: &[Aggregate]) -> Result<()> {
          UPDATE idempotency_keys SET fingerprint = order_id WHERE key IN (TABLE erased) AND order_id = ANY($1)",
         &column(orders, |it| it.order.id.0),
         &column(orders, |it| &it.order.customer_id) as _,
-        &column(orders, |it| json(&it.order.shipping_address)),
+        &column(orders, |it| json(&it.order.shipping_address.compact())),
     )
     .execute(tx.conn())
     .await?;

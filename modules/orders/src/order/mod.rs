@@ -188,8 +188,18 @@ impl Aggregate {
 
     /// As it stands once it has been saved.
     pub(crate) fn saved(mut self) -> Self {
-        self.order.version += 1;
+        self.order.version = self.next_version();
         Self { stored: Standing::of(&self.order), ..self }
+    }
+
+    /// A parcel can leave before the save that confirms its order. Subscribers count on both events.
+    fn has_skipped_confirmation(&self) -> bool {
+        matches!(self.stored.status, Pending | RequiresAction) && self.order.status == Shipped
+    }
+
+    /// Each event has a version of its own.
+    fn next_version(&self) -> i64 {
+        self.order.version + 1 + i64::from(self.has_skipped_confirmation())
     }
 
     pub(crate) fn reply(&self) -> Reply {

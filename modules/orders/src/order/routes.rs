@@ -109,6 +109,8 @@ impl Orders {
             match self.desk.store.watchers.wait(id, POLL.min(deadline - Instant::now())).await {
                 Some(changed) => order = changed,
                 None if self.draining.is_cancelled() => break,
+                // Its end will be heard, and polling would slow a shop down just when it is slow.
+                None if self.desk.sagas.is_running((id.0, order.order.version)) => {}
                 None => order = self.find.submit(id).await.ok().flatten().map_or(order, |found| found.reply()),
             }
         }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use banyan_orders_api::{DiscountCode, Email, Line, Order, OrderNumber, OrderStatus, Reason, ShippingMethod};
-use banyan_platform::{Error, Result, Time, Trace, Traced};
+use banyan_platform::db::column;
+use banyan_platform::{Result, Time, Trace, Traced};
 use banyan_types::{Address, Currency, CustomerId, Money, OrderId, Quantity, Sku, Title};
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
@@ -51,7 +53,7 @@ impl StoredLine {
     }
 }
 
-/// When, in microseconds since 1970; what; by whom; and any detail.
+/// When, in microseconds after the entry before it, or after 1970; what; by whom; and any detail.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct StoredEntry(
     i64,
@@ -61,14 +63,21 @@ pub(super) struct StoredEntry(
 );
 
 impl StoredEntry {
-    pub(super) fn of(entry: &HistoryEntry) -> Self {
-        Self(entry.at.timestamp_micros(), entry.what, entry.by.clone(), entry.detail.clone())
+    pub(super) fn of(history: &[HistoryEntry]) -> Vec<Self> {
+        let mut before = 0;
+        column(history, |entry| {
+            let at = entry.at.timestamp_micros();
+            Self(at - std::mem::replace(&mut before, at), entry.what, entry.by.clone(), entry.detail.clone())
+        })
     }
 
-    fn into_entry(self) -> Result<HistoryEntry> {
-        let Self(micros, what, by, detail) = self;
-        let at = Time::from_timestamp_micros(micros).ok_or_else(|| Error::fault("a stored time is out of range"))?;
-        Ok(HistoryEntry { at, what, by, detail })
+    fn into_history(entries: Vec<Self>) -> Vec<HistoryEntry> {
+        let mut at = Time::UNIX_EPOCH;
+        let entry = |Self(micros, what, by, detail)| {
+            at += TimeDelta::microseconds(micros);
+            HistoryEntry { at, what, by, detail }
+        };
+        entries.into_iter().map(entry).collect()
     }
 }
 
@@ -102,7 +111,7 @@ impl Row {
         let (money, charges) = (|amount| Money::new(amount, self.currency), self.charges.unwrap_or_default().0);
         let added = charges.shipping + if charges.tax_included { 0 } else { charges.tax };
         let lines = self.lines.0.into_iter().map(|line| line.into_line(self.currency)).collect::<Result<_>>()?;
-        let history = self.history.0.into_iter().map(StoredEntry::into_entry).collect::<Result<Vec<_>>>()?;
+        let history = StoredEntry::into_history(self.history.0);
         let order = Order {
             id: self.id,
             number: OrderNumber::of(self.id),

@@ -40,31 +40,34 @@ impl Store {
 
     /// Each comes with its idempotency key.
     pub(crate) async fn insert(&self, tx: &mut Tx, new: &[(Uuid, &Aggregate)]) -> Result<()> {
-        if new.is_empty() {
-            return Ok(());
-        }
+        let ids = column(new, |(_, it)| it.order.id.0);
+        let Some((first, last)) = ids.iter().min().zip(ids.iter().max()) else { return Ok(()) };
         sqlx::query!(
             "WITH ordered AS (
                  INSERT INTO orders (id, idempotency_key, created_at, total, currency, customer_id, email, shipping_address, lines, charges)
                  SELECT unnest($1::uuid[]), unnest($2::uuid[]), unnest($3::timestamptz[]), unnest($4::bigint[]),
                         unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
-                        unnest($9::text[]), unnest($10::text[]))
-             INSERT INTO order_states (version, status, id, due_at, saga, history)
-             SELECT 1, 'pending', unnest($1::uuid[]), unnest($11::timestamptz[]), unnest($12::text[]),
+                        unnest($9::text[]), unnest($10::text[])),
+             placed AS (INSERT INTO placements (due_at, first_id, last_id) VALUES ($14, $15, $16))
+             INSERT INTO order_states (version, status, filed_under, id, due_at, saga, history)
+             SELECT 1, 'pending', 'confirmed', unnest($1::uuid[]), unnest($11::timestamptz[]), unnest($12::text[]),
                     unnest($13::text[])",
-            &column(new, |(_, it)| it.order.id.0),
+            &ids,
             &column(new, |(key, _)| *key),
             &column(new, |(_, it)| it.order.created_at),
             &column(new, |(_, it)| it.order.total.amount()),
             &column(new, |(_, it)| it.order.total.currency()) as _,
             &column(new, |(_, it)| &it.order.customer_id) as _,
             &column(new, |(_, it)| it.order.email.as_deref()) as _,
-            &column(new, |(_, it)| json(&it.order.shipping_address)),
+            &column(new, |(_, it)| json(&it.order.shipping_address.compact())),
             &column(new, |(_, it)| json(&column(&*it.order.lines, StoredLine::of))),
             &column(new, |(_, it)| Charges::of(&it.order).as_ref().map(json)) as _,
             &column(new, |(_, it)| due_at(it)) as _,
             &column(new, |(_, it)| saga(it)) as _,
-            &column(new, |(_, it)| json(&column(&it.history, StoredEntry::of))),
+            &column(new, |(_, it)| json(&StoredEntry::of(&it.history))),
+            new.iter().filter_map(|(_, it)| due_at(it)).max(),
+            first,
+            last,
         )
         .execute(tx.conn())
         .await?;
@@ -83,11 +86,13 @@ impl Store {
         let saved = sqlx::query_scalar!(
             r#"WITH saved AS (
                    UPDATE order_states SET (version, refunded, due_at, status, reason, saga, history)
-                       = (new.version + 1, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history)
+                       = (new.next_version, new.refunded, new.due_at, new.status, new.reason, new.saga, new.history),
+                       is_tracked = new.saga IS NOT NULL,
+                       filed_under = CASE new.status WHEN 'pending' THEN 'confirmed' ELSE new.status END
                    FROM (SELECT unnest($1::int[]), unnest($2::uuid[]), unnest($3::bigint[]), unnest($4::bigint[]),
                                 unnest($5::timestamptz[]), unnest($6::text[]), unnest($7::text[]),
-                                unnest($8::text[]), unnest($9::text[]))
-                       AS new (index, id, version, refunded, due_at, status, reason, saga, history)
+                                unnest($8::text[]), unnest($9::text[]), unnest($10::bigint[]))
+                       AS new (index, id, version, refunded, due_at, status, reason, saga, history, next_version)
                    WHERE order_states.id = new.id AND order_states.version = new.version
                    RETURNING new.index)
                SELECT ARRAY(TABLE saved) AS "indexes!""#,
@@ -99,7 +104,8 @@ impl Store {
             &column(&rows, |(_, it)| it.order.status) as _,
             &column(&rows, |(_, it)| it.order.reason) as _,
             &column(&rows, |(_, it)| saga(it)) as _,
-            &column(&rows, |(_, it)| json(&column(&it.history, StoredEntry::of))),
+            &column(&rows, |(_, it)| json(&StoredEntry::of(&it.history))),
+            &column(&rows, |(_, it)| it.next_version()),
         );
         let saved: HashSet<_> = saved.fetch_one(tx.conn()).await?.into_iter().collect();
 
@@ -149,12 +155,12 @@ fn announce(tx: &mut Tx, it: &Aggregate) -> Reply {
         OrderStatus::Delivered => ORDER_DELIVERED,
     };
     let mut reply = it.reply();
-    reply.order.version += 1;
-    let before = Order { status, reason, refunded, ..it.order.clone() };
-    // A parcel can leave before the save that confirms its order, and subscribers count on both events.
-    if matches!(status, OrderStatus::Pending | OrderStatus::RequiresAction) && it.order.status == OrderStatus::Shipped {
-        let confirmed = Order { status: OrderStatus::Confirmed, ..reply.order.clone() };
+    reply.order.version = it.next_version();
+    let mut before = Order { status, reason, refunded, ..it.order.clone() };
+    if it.has_skipped_confirmation() {
+        let confirmed = Order { status: OrderStatus::Confirmed, version: before.version + 1, ..before.clone() };
         tx.publish_change(it.cause, ORDER_CONFIRMED, Some(&before), &confirmed);
+        before = confirmed;
     }
     tx.publish_change(it.cause, event, Some(&before), &reply.order);
     reply

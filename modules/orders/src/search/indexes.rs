@@ -40,9 +40,15 @@ impl Index<'_> {
                 limit,
                 number.id_ending()
             ),
+            Self::Status(OrderStatus::Pending) => query_scalar!(
+                r#"WITH pending AS MATERIALIZED (SELECT id FROM running_checkouts WHERE status = 'pending')
+                   SELECT DISTINCT id AS "id!: OrderId" FROM pending WHERE id < $1 ORDER BY id DESC LIMIT $2"#,
+                before,
+                limit
+            ),
             Self::Status(status) => query_scalar!(
-                "SELECT id FROM order_states WHERE status >= $3 AND (status, id) < ($3, $1)
-                 ORDER BY status DESC, id DESC LIMIT $2",
+                "SELECT id FROM order_states WHERE filed_under >= $3 AND (filed_under, id) < ($3, $1)
+                 ORDER BY filed_under DESC, id DESC LIMIT $2",
                 before,
                 limit,
                 status as _

@@ -16,8 +16,8 @@ pub(super) async fn put_away(db: &Db, before: Time) -> Result<bool> {
     let finished = sqlx::query_scalar!(
         r#"SELECT id AS "id!: OrderId" FROM unnest($1::text[]) AS closed (status), LATERAL (
                SELECT id FROM order_states
-               WHERE status = closed.status AND (status, id) > (closed.status, $4) AND id < $2 AND saga IS NULL
-               ORDER BY status, id LIMIT $3 FOR UPDATE SKIP LOCKED) AS oldest"#,
+               WHERE filed_under = closed.status AND (filed_under, id) > (closed.status, $4) AND id < $2 AND saga IS NULL
+               ORDER BY filed_under, id LIMIT $3 FOR UPDATE SKIP LOCKED) AS oldest"#,
         &CLOSED as _,
         first_id_at(before).0,
         AT_ONCE,
@@ -44,7 +44,8 @@ pub(crate) async fn bring_back(tx: &mut Tx, ids: &[OrderId]) -> Result<()> {
               ordered AS (INSERT INTO orders
                   SELECT id, idempotency_key, created_at, total, currency, customer_id, email, shipping_address, lines, charges
                   FROM back)
-         INSERT INTO order_states SELECT id, version, refunded, due_at, status, reason, saga, history FROM back",
+         INSERT INTO order_states
+         SELECT id, version, refunded, due_at, is_tracked, status, filed_under, reason, saga, history FROM back",
         ids as _
     )
     .execute(tx.conn())

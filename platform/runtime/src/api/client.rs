@@ -92,7 +92,9 @@ where
 
     async fn there(&self, peer: &Peer, time: Duration, batch: (usize, serde_json::Result<Vec<u8>>)) -> Answers<T, R> {
         let (items, body) = batch;
-        self.one_each(items, async { peer.call(self.operation, (time, self.repeat), body?).await }.await)
+        let answers =
+            async { Ok(serde_json::from_slice(&peer.call(self.operation, (time, self.repeat), body?).await?)?) };
+        self.one_each(items, answers.await)
     }
 
     /// A batch mixes many callers, so each item goes the way of the request that caused it.

@@ -6,13 +6,13 @@ use anyhow::Context;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::uri::{Authority, PathAndQuery, Scheme};
 use axum::http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
+use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use secrecy::{ExposeSecret, SecretString};
-use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::upload;
@@ -140,19 +140,22 @@ impl Peer {
         })
     }
 
-    pub(super) async fn call<T: DeserializeOwned>(
-        &self,
-        operation: &str,
+    /// Boxed, or each API's crate would compile an HTTP client of its own.
+    pub(super) fn call<'a>(
+        &'a self,
+        operation: &'a str,
         (time, repeat): (Duration, Repeat),
         body: Vec<u8>,
-    ) -> Result<T> {
-        let body = Bytes::from(body);
-        let (head, body) = self.api.call(time, repeat, || self.post(operation, body.clone())).await?.into_parts();
-        if head.status != StatusCode::OK {
-            let problem = String::from_utf8_lossy(&body[..body.len().min(300)]);
-            return Err(Error::unavailable(format!("{} answered {}", self.module, head.status)).because(problem));
-        }
-        Ok(serde_json::from_slice(&body)?)
+    ) -> BoxFuture<'a, Result<Bytes>> {
+        Box::pin(async move {
+            let body = Bytes::from(body);
+            let (head, body) = self.api.call(time, repeat, || self.post(operation, body.clone())).await?.into_parts();
+            if head.status != StatusCode::OK {
+                let problem = String::from_utf8_lossy(&body[..body.len().min(300)]);
+                return Err(Error::unavailable(format!("{} answered {}", self.module, head.status)).because(problem));
+            }
+            Ok(body)
+        })
     }
 
     async fn post(&self, operation: &str, body: Bytes) -> Result<Response<Bytes>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
-use futures_util::future::OptionFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::pool::{Lease, Pool};
@@ -82,7 +82,7 @@ impl Db {
                 // No right to a table, or no such table any more.
                 Err(error) if matches!(sql_state(&error), Some("42501" | "42P01")) => {
                     let lost = |why| sqlx::Error::Io(io::Error::other(format!("{why:#}")));
-                    place = Box::pin(self.follow(&place)).await.map_err(lost)?.ok_or(error)?;
+                    place = self.follow(&place).await.map_err(lost)?.ok_or(error)?;
                 }
                 outcome => return outcome,
             }
@@ -90,15 +90,17 @@ impl Db {
     }
 
     /// The module's new place, if it has left `seen`.
-    async fn follow(&self, seen: &Arc<Place>) -> anyhow::Result<Option<Arc<Place>>> {
-        let _turn = self.inner.following.lock().await;
-        if Arc::ptr_eq(seen, &self.inner.place.load())
-            && let Some(place) = self.successor(seen).await?
-        {
-            tracing::info!(module = self.schema(), database = place.site.database, "following a move");
-            self.settle(place);
-        }
-        Ok(Some(self.inner.place.load_full()).filter(|now| !Arc::ptr_eq(seen, now)))
+    fn follow<'a>(&'a self, seen: &'a Arc<Place>) -> BoxFuture<'a, anyhow::Result<Option<Arc<Place>>>> {
+        Box::pin(async move {
+            let _turn = self.inner.following.lock().await;
+            if Arc::ptr_eq(seen, &self.inner.place.load())
+                && let Some(place) = self.successor(seen).await?
+            {
+                tracing::info!(module = self.schema(), database = place.site.database, "following a move");
+                self.settle(place);
+            }
+            Ok(Some(self.inner.place.load_full()).filter(|now| !Arc::ptr_eq(seen, now)))
+        })
     }
 
     async fn successor(&self, seen: &Place) -> anyhow::Result<Option<Arc<Place>>> {

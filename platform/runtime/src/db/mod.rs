@@ -23,7 +23,7 @@ pub use self::databases::Databases;
 use self::following::Place;
 pub use self::marker::{Marker, Move, Residence, Standing, Step};
 use self::pool::Pool;
-pub use self::pool::PoolLimits;
+pub use self::pool::{Lease, PoolLimits};
 pub use self::setup::{Drift, MOVE_LOCK, migrate};
 pub use self::site::Site;
 pub use self::tx::Tx;

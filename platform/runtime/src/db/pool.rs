@@ -3,11 +3,14 @@
 //! The connection that was used last is used next, as its caches are warm, and one that comes back
 //! in good order costs no round trip. The driver's own pool does neither.
 
+use std::fmt;
 use std::io::ErrorKind::ConnectionRefused;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use deadpool::managed::{self, Manager, Metrics, Object, PoolError, QueueMode, RecycleResult};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 use tokio::runtime::Handle;
@@ -39,6 +42,11 @@ const SESSION: [(&str, &str); 9] = [
     ("max_parallel_workers_per_gather", "0"),
     ("jit", "off"),
 ];
+/// Settings that depend on the server. One that answers before it has written would lose
+/// acknowledged orders, but stricter settings stay. Not every build has the faster compression.
+const WHERE_NEEDED: &str = "
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)";
 /// A busy connection has just proved itself; only one that has rested this long is worth a round trip.
 const TEST_AFTER: Duration = Duration::from_millis(200);
 const CLOSE_AFTER: Duration = Duration::from_secs(600);
@@ -58,12 +66,13 @@ impl Pool {
         Self { connections: builder.queue_mode(QueueMode::Lifo).build().expect("it sets no timeouts"), patience }
     }
 
-    pub(super) async fn lease(&self) -> sqlx::Result<Lease> {
-        match timeout(self.patience, self.connections.get()).await {
+    pub(super) fn lease(&self) -> BoxFuture<'_, sqlx::Result<Lease>> {
+        let lease = timeout(self.patience, self.connections.get()).map(|pooled| match pooled {
             Ok(Ok(pooled)) => Ok(Lease { pooled: Some(pooled), has_begun: false }),
             Ok(Err(PoolError::Backend(error))) => Err(error),
             Ok(Err(_)) | Err(_) => Err(sqlx::Error::PoolTimedOut),
-        }
+        });
+        lease.boxed()
     }
 
     pub(super) fn options(&self) -> &PgConnectOptions {
@@ -86,7 +95,7 @@ impl Pool {
 }
 
 /// A connection that is in use. If it is dropped, whatever it was doing is ended in the background.
-pub(super) struct Lease {
+pub struct Lease {
     pooled: Option<Object<Connector>>,
     has_begun: bool,
 }
@@ -95,7 +104,7 @@ impl Lease {
     /// `statements` start a transaction.
     pub(super) async fn begin(mut self, statements: &'static str) -> sqlx::Result<Self> {
         self.has_begun = true;
-        sqlx::raw_sql(statements).execute(&mut *self).await?;
+        sqlx::raw_sql(statements).execute(&mut self).await?;
         Ok(self)
     }
 
@@ -115,6 +124,12 @@ impl Drop for Lease {
                 Err(_) => drop(Object::take(pooled)),
             }
         });
+    }
+}
+
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Lease")
     }
 }
 
@@ -146,11 +161,7 @@ impl Manager for Connector {
     async fn create(&self) -> sqlx::Result<Pooled> {
         // Boxed, or every lease would carry the login's large future around.
         let mut connection = Box::pin(self.connect()).await?;
-        // A server that answers before it has written would lose acknowledged orders. Stricter settings stay.
-        let insist_on_durability = sqlx::query!(
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-        );
-        insist_on_durability.fetch_all(&mut connection).await?;
+        sqlx::raw_sql(WHERE_NEEDED).execute(&mut connection).await?;
         Ok(Pooled { connection, used_at: Instant::now() })
     }
 

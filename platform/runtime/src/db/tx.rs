@@ -1,5 +1,4 @@
 use serde::Serialize;
-use sqlx::PgConnection;
 
 use super::Db;
 use super::pool::Lease;
@@ -26,7 +25,7 @@ impl Tx {
         Self { lease, db, outbox: Outbox::default(), after_commit: Vec::new() }
     }
 
-    pub fn conn(&mut self) -> &mut PgConnection {
+    pub fn conn(&mut self) -> &mut Lease {
         &mut self.lease
     }
 
@@ -96,7 +95,7 @@ impl Tx {
         let published = self.outbox.flush(&mut self.lease).await?;
         // After an ignored error COMMIT rolls back and reports success, whereas any other statement fails.
         let commit = if published.is_empty() { "SELECT; COMMIT" } else { "COMMIT" };
-        sqlx::raw_sql(commit).execute(&mut *self.lease).await?;
+        sqlx::raw_sql(commit).execute(&mut self.lease).await?;
         self.lease.release();
         self.db.wake().published(published);
         self.after_commit.into_iter().for_each(|then| then());

@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::envelope::SpecVersion;
-use super::outbox::{ENTRY_EVENTS, Stored};
+use super::outbox::ENTRY_EVENTS;
+use super::packing::{Stored, unpack};
 use super::{Cursor, Entry, Envelope, Feed, Gap, Page, Progress, Read, Span, pruning};
 use crate::api::{Answer, Answers, Batch, one_by_one};
 use crate::db::Db;
@@ -25,8 +26,9 @@ struct Row {
     id: Uuid,
     count: i32,
     time: Time,
+    bytes: i32,
     /// Absent if it holds none of the types wanted.
-    events: Option<String>,
+    events: Option<Vec<u8>>,
     head: i64,
 }
 
@@ -75,7 +77,7 @@ impl Log {
         };
         let (next, head) = rows.last().map_or((*after, after.position), |last| (last.end(), last.head));
         let mut events = Vec::new();
-        rows.iter().try_for_each(|row| self.unpack(row, Some(types), &mut events))?;
+        rows.iter().try_for_each(|row| self.open(row, Some(types), &mut events))?;
         Ok(Ok(Page { events, next, head }))
     }
 
@@ -93,7 +95,7 @@ impl Log {
         let mut entries = Vec::new();
         for row in &rows {
             let (span, mut events) = (Span { after, end: row.end() }, Vec::new());
-            self.unpack(row, None, &mut events)?;
+            self.open(row, None, &mut events)?;
             entries.push(Entry { span, events });
             after = span.end;
         }
@@ -104,13 +106,12 @@ impl Log {
     async fn rows(&self, after: Cursor, types: Option<&[String]>) -> Result<Result<Vec<Row>, Gap>> {
         let rows = sqlx::query_as!(
             Row,
-            r#"SELECT position, id, count, time, CASE WHEN wanted THEN events END AS events,
+            r#"SELECT position, id, count, time, bytes, CASE WHEN wanted THEN events END AS events,
                       (SELECT position FROM event_head) AS "head!"
-               FROM (SELECT *, sum(CASE WHEN wanted THEN octet_length(events) END)
-                                   OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
+               FROM (SELECT *, sum(bytes * wanted::int) OVER (ORDER BY position) - bytes * wanted::int AS bytes_before
                      FROM (SELECT *, position > $1 AND coalesce(types && $2, true) AS wanted FROM event_log
                            WHERE position BETWEEN $1 AND $3) AS near) AS sized
-               WHERE coalesce(bytes_before, 0) < $4::bigint ORDER BY position"#,
+               WHERE bytes_before < $4::bigint ORDER BY position"#,
             after.position,
             types,
             after.position.saturating_add(PAGE_EVENTS),
@@ -131,10 +132,10 @@ impl Log {
         Ok(if continues { Ok(rows) } else { Err(self.gap(after).await?) })
     }
 
-    fn unpack(&self, entry: &Row, types: Option<&[String]>, into: &mut Vec<Envelope>) -> Result<()> {
-        let Some(json) = &entry.events else { return Ok(()) };
-        let source = format!("/banyan/{}", self.0.schema());
-        let stored: Vec<Stored<String, &RawValue>> = serde_json::from_str(json)?;
+    fn open(&self, entry: &Row, types: Option<&[String]>, into: &mut Vec<Envelope>) -> Result<()> {
+        let Some(packed) = &entry.events else { return Ok(()) };
+        let (json, source) = (unpack(entry.bytes, packed)?, format!("/banyan/{}", self.0.schema()));
+        let stored: Vec<Stored<String, &RawValue>> = serde_json::from_str(&json)?;
         let is_wanted = |kind: &String| types.is_none_or(|types| types.contains(kind));
         let numbered = stored.into_iter().zip(0_u32..).filter(|(event, _)| is_wanted(&event.kind));
         into.extend(numbered.map(|(event, index)| Envelope {

@@ -8,6 +8,7 @@ mod feed;
 mod inbound;
 mod log;
 mod outbox;
+mod packing;
 mod parking;
 mod pruning;
 mod read_model;

@@ -1,9 +1,10 @@
 //! The events of one open transaction, and their way into the log.
 
-use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
+use serde::Serialize;
 use uuid::Uuid;
 
+use super::packing::{Stored, pack};
+use crate::db::Lease;
 use crate::{Result, Trace};
 
 /// An entry is read whole, so its size bounds a reader's memory.
@@ -11,17 +12,6 @@ pub(super) const ENTRY_EVENTS: i32 = 1_000;
 const ENTRY_BYTES: usize = 1 << 20;
 /// Enough for most events, so that an entry grows in few steps.
 const ROOM: usize = 8 << 10;
-
-/// An event within an entry of the log. Its id, time and position follow from the entry's.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Stored<S, D> {
-    #[serde(rename = "type")]
-    pub kind: S,
-    pub version: u32,
-    pub subject: S,
-    pub trace: Trace,
-    pub data: D,
-}
 
 #[derive(Default)]
 pub(crate) struct Outbox {
@@ -70,17 +60,20 @@ impl Outbox {
     }
 
     /// Locks the log's head, so it must come last before the commit. Returns the types written.
-    pub(crate) async fn flush(self, connection: &mut PgConnection) -> Result<Vec<&'static str>> {
+    pub(crate) async fn flush(self, connection: &mut Lease) -> Result<Vec<&'static str>> {
         let mut published = Vec::new();
         for Entry { count, types, mut events } in self.entries.into_iter().filter(|entry| entry.count > 0) {
             events.push(b']');
+            let (bytes, events) = pack(&events)?;
             sqlx::query!(
                 "WITH head AS (UPDATE event_head SET position = position + $1::int RETURNING position)
-                 INSERT INTO event_log (position, count, id, types, events) SELECT position, $1, $2, $3, $4 FROM head",
+                 INSERT INTO event_log (position, count, id, types, bytes, events)
+                 SELECT position, $1, $2, $3, $4, $5 FROM head",
                 count,
                 Uuid::new_v4(),
                 &types as _,
-                String::from_utf8(events).expect("JSON is UTF-8"),
+                bytes,
+                events,
             )
             .execute(&mut *connection)
             .await?;

@@ -49,28 +49,17 @@ pub(super) async fn blocked_keys(tx: &mut Tx, subscription: &str, events: &[Enve
     Ok(keys.fetch_all(tx.conn()).await?.into_iter().collect())
 }
 
-pub(super) async fn park(tx: &mut Tx, subscription: &str, events: &[Envelope], held: &Held) -> Result<()> {
-    if held.is_empty() {
-        return Ok(());
-    }
-    let parked = || events.iter().filter(|event| held.contains_key(&event.id));
+pub(super) async fn park(tx: &mut Tx, subscription: &str, events: &[&Envelope], error: Option<&str>) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO parked_events (subscription, key, event, error)
-         SELECT $1, key, event::json, error
-         FROM (SELECT unnest($2::text[]), unnest($3::text[]), unnest($4::text[])) AS parked (key, event, error)",
+        "INSERT INTO parked_events (subscription, key, event, error) SELECT $1, unnest($2::text[]), unnest($3::text[])::json, $4",
         subscription,
-        &column(parked(), key_of) as _,
-        &column(parked(), json),
-        &column(parked(), |event| error_of(event, held)) as _,
+        &column(events, |event| key_of(event)) as _,
+        &column(events, json),
+        error,
     )
     .execute(tx.conn())
     .await?;
     Ok(())
-}
-
-/// Postgres stores no NUL, and an error may quote anything.
-fn error_of(event: &Envelope, held: &Held) -> Option<String> {
-    held.get(&event.id)?.as_ref().map(|error| error.replace('\0', ""))
 }
 
 /// The oldest events that are free to be tried, with their rows' ids.
@@ -93,7 +82,7 @@ pub(super) async fn settle(tx: &mut Tx, rows: &[i64], events: &[Envelope], held:
          UPDATE parked_events SET error = tried.error FROM tried WHERE parked_events.id = tried.id AND held",
         rows,
         &column(events, |event| held.contains_key(&event.id)),
-        &column(events, |event| error_of(event, held)) as _,
+        &column(events, |event| held.get(&event.id)?.as_deref()) as _,
     )
     .execute(tx.conn())
     .await?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::outbox::Stored;
+use super::packing::{Stored, pack, unpack};
 use crate::db::{Db, json};
 use crate::{Result, Time};
 
@@ -28,12 +28,11 @@ impl<F: Fn(&str, &mut Value) -> Result<()>> Rewrite<F> {
         let mut after = 0;
         while after < head {
             let page = sqlx::query!(
-                "SELECT position, CASE WHEN wanted THEN events END AS events
-                 FROM (SELECT *, sum(CASE WHEN wanted THEN octet_length(events) END)
-                                     OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW) AS bytes_before
-                       FROM (SELECT position, events, time >= $2 AS wanted FROM event_log
+                "SELECT position, bytes, CASE WHEN wanted THEN events END AS events
+                 FROM (SELECT *, sum(bytes * wanted::int) OVER (ORDER BY position) - bytes * wanted::int AS bytes_before
+                       FROM (SELECT position, bytes, events, time >= $2 AS wanted FROM event_log
                              WHERE position > $1 ORDER BY position LIMIT $3) AS near) AS sized
-                 WHERE coalesce(bytes_before, 0) < $4::bigint ORDER BY position",
+                 WHERE bytes_before < $4::bigint ORDER BY position",
                 after,
                 self.since,
                 PAGE_ENTRIES,
@@ -41,7 +40,9 @@ impl<F: Fn(&str, &mut Value) -> Result<()>> Rewrite<F> {
             );
             let page = page.fetch_all(db).await?;
             for entry in &page {
-                if entry.events.as_deref().map_or(Ok(false), |events| self.concerns(events))? {
+                if let Some(packed) = &entry.events
+                    && self.concerns(&unpack(entry.bytes, packed)?)?
+                {
                     self.rewrite(db, entry.position).await?;
                 }
             }
@@ -58,15 +59,17 @@ impl<F: Fn(&str, &mut Value) -> Result<()>> Rewrite<F> {
     /// Reads the entry again under a lock, since another rewrite may have events in it too.
     async fn rewrite(&self, db: &Db, position: i64) -> Result<()> {
         let mut tx = db.begin().await?;
-        let entry = sqlx::query_scalar!("SELECT events FROM event_log WHERE position = $1 FOR NO KEY UPDATE", position);
+        let entry = sqlx::query!("SELECT bytes, events FROM event_log WHERE position = $1 FOR NO KEY UPDATE", position);
         let Some(entry) = entry.fetch_optional(tx.conn()).await? else { return Ok(()) };
-        let mut events: Vec<Stored<String, Box<RawValue>>> = serde_json::from_str(&entry)?;
+        let mut events: Vec<Stored<String, Box<RawValue>>> =
+            serde_json::from_str(&unpack(entry.bytes, &entry.events)?)?;
         for event in events.iter_mut().filter(|event| self.subjects.contains(&event.subject)) {
             let mut data = serde_json::from_str(event.data.get())?;
             (self.edit)(&event.kind, &mut data)?;
             event.data = to_raw_value(&data)?;
         }
-        sqlx::query!("UPDATE event_log SET events = $2 WHERE position = $1", position, json(&events))
+        let (bytes, packed) = pack(json(&events).as_bytes())?;
+        sqlx::query!("UPDATE event_log SET (bytes, events) = ($2, $3) WHERE position = $1", position, bytes, packed)
             .execute(tx.conn())
             .await?;
         tx.commit().await

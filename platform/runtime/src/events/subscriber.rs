@@ -21,6 +21,13 @@ const CHORES_EVERY: Duration = Duration::from_secs(2);
 /// How long to leave a read model to the replica that is filling it.
 const GIVE_WAY: Duration = Duration::from_millis(500);
 
+/// Where the events of a delivery come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Whence {
+    Log,
+    Parked,
+}
+
 impl Subscription {
     /// Returns only with an error, and is then started again from the stored cursor.
     pub(crate) async fn follow(self: Arc<Self>) -> Result<()> {
@@ -91,8 +98,7 @@ impl Subscription {
             return Ok(false);
         }
         let blocked = parking::blocked_keys(&mut tx, self.name, events).await?;
-        let held = self.deliver(&mut tx, events, blocked).await?;
-        parking::park(&mut tx, self.name, events, &held).await?;
+        self.deliver(&mut tx, events, Whence::Log, blocked).await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -103,7 +109,7 @@ impl Subscription {
             if events.is_empty() {
                 break;
             }
-            let held = self.deliver(&mut tx, &events, HashSet::new()).await?;
+            let held = self.deliver(&mut tx, &events, Whence::Parked, HashSet::new()).await?;
             parking::settle(&mut tx, &rows, &events, &held).await?;
             tx.commit().await?;
         }
@@ -113,11 +119,18 @@ impl Subscription {
     /// Handles all the events that it can, in order, halving a group that fails until the event
     /// at fault stands alone. That event blocks its key. An outage ends the delivery instead,
     /// but only then, since a group may have timed out for its size.
-    async fn deliver(&self, tx: &mut Tx, events: &[Envelope], mut blocked: HashSet<String>) -> Result<Held> {
+    async fn deliver(
+        &self,
+        tx: &mut Tx,
+        events: &[Envelope],
+        whence: Whence,
+        mut blocked: HashSet<String>,
+    ) -> Result<Held> {
         let mut held = Held::new();
         let mut groups = vec![(events.iter().collect::<Vec<_>>(), 1)];
         while let Some((mut group, tries)) = groups.pop() {
-            held.extend(group.extract_if(.., |event| blocked.contains(key_of(event))).map(|event| (event.id, None)));
+            let waiting = group.extract_if(.., |event| blocked.contains(key_of(event))).collect::<Vec<_>>();
+            held.extend(self.hold(tx, whence, &waiting, None).await?);
             if group.is_empty() {
                 continue;
             }
@@ -128,7 +141,7 @@ impl Subscription {
                 [event] => {
                     tracing::error!(subscription = self.name, event = %event.id, %error, "an event is parked");
                     blocked.insert(key_of(event).to_owned());
-                    held.insert(event.id, Some(error.to_string()));
+                    held.extend(self.hold(tx, whence, &[event], Some(error)).await?);
                 }
                 _ => {
                     let second = group.split_off(group.len() / 2);
@@ -137,5 +150,15 @@ impl Subscription {
             }
         }
         Ok(held)
+    }
+
+    /// New events are parked at once, since the handler of a later one may have to discard them.
+    async fn hold(&self, tx: &mut Tx, whence: Whence, events: &[&Envelope], error: Option<Error>) -> Result<Held> {
+        // Postgres stores no NUL, and an error may quote anything.
+        let error = error.map(|error| error.to_string().replace('\0', ""));
+        if whence == Whence::Log && !events.is_empty() {
+            parking::park(tx, self.name, events, error.as_deref()).await?;
+        }
+        Ok(events.iter().map(|event| (event.id, error.clone())).collect())
     }
 }

@@ -182,7 +182,9 @@ impl Host {
 
     /// Builds a module and migrates its schema. Its workers are not started.
     pub async fn open(&self, module: &Module) -> anyhow::Result<Arc<Instance>> {
-        let instance = self.wire(module, self.environment.exposed)?;
+        let mut instance = self.wire(module, self.environment.exposed)?;
+        // It is large, and only asked of `describe`.
+        instance.description.openapi = Default::default();
         instance.open(module.migrations).await?;
         Ok(Arc::new(instance))
     }

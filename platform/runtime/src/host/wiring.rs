@@ -175,12 +175,15 @@ impl<'a> Wiring<'a> {
         let source = types[0].source;
         let slot = self.host.slot(source).with_context(|| format!("there is no module {source}"))?;
         let feed = Arc::new(Transport::new(Arc::clone(slot), self.host.client_of(source)?, self.host.bus.subscribe()));
-        let subscription = Arc::new(Subscription::new(name, types, (self.db(), feed), start, state, handler));
+        self.keep_up(Arc::new(Subscription::new(name, types, (self.db(), feed), start, state, handler)));
+        Ok(())
+    }
+
+    fn keep_up(&mut self, subscription: Arc<Subscription>) {
         self.description.subscriptions.push(Arc::clone(&subscription));
         let reporter = Arc::clone(&subscription);
         self.every("report", UPKEEP_EVERY, move || Arc::clone(&reporter).report());
-        self.works(name, move || Arc::clone(&subscription).follow());
-        Ok(())
+        self.works(subscription.name, move || Arc::clone(&subscription).follow());
     }
 
     /// Background work that runs while the module is local. It may be dropped at any `await`. If it

@@ -1,9 +1,8 @@
 //! Who may use a route. A route cannot be served without saying, so nothing is open by oversight.
 
-use axum::extract::Request;
+use axum::extract::{MatchedPath, Request};
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
-use axum::response::IntoResponse;
 use utoipa::PartialSchema;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::SecurityRequirement;
@@ -11,6 +10,7 @@ use utoipa::openapi::{Content, Ref, RefOr, Required, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 use super::Caller;
+use super::router::observe;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,8 @@ pub enum Access {
 }
 
 impl Access {
-    /// Refuses other callers, and says so in the routes' OpenAPI operations, which get `tag`.
+    /// Refuses other callers, and says so in the routes' OpenAPI operations, which get `tag`. Every
+    /// route passes here, so it is measured here too.
     pub fn guard(self, tag: &str, mut routes: OpenApiRouter) -> OpenApiRouter {
         for (path, item) in &mut routes.get_openapi_mut().paths.paths {
             for operation in [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete] {
@@ -39,11 +40,11 @@ impl Access {
                 operation.responses.responses.insert("default".into(), problem.into());
             }
         }
-        routes.route_layer(middleware::from_fn(move |request: Request, next: Next| async move {
-            match self.admit(request.extensions().get().unwrap_or(&Caller::Anonymous)) {
-                Ok(()) => next.run(request).await,
-                Err(refusal) => refusal.into_response(),
-            }
+        routes.route_layer(middleware::from_fn(move |route: MatchedPath, request: Request, next: Next| {
+            observe(request.method().clone(), route, async move {
+                self.admit(request.extensions().get().unwrap_or(&Caller::Anonymous))?;
+                Ok(next.run(request).await)
+            })
         }))
     }
 

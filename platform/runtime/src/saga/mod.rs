@@ -135,6 +135,10 @@ impl<S: Saga> Sagas<S> {
         self.spawn_by_step(subjects);
     }
 
+    pub fn is_running(&self, revision: Revision) -> bool {
+        self.running.lock().contains(&revision)
+    }
+
     /// Looks for due sagas now, and not at the next sweep.
     pub fn hurry(&self) {
         self.due.notify_one();
