@@ -1,7 +1,7 @@
 //! An HTTP/1.1 load generator on bare sockets. It shares its cores with the server, so a request
 //! costs it one write and one read, into buffers that it keeps.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::time::Duration;
 
@@ -13,6 +13,11 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 /// How long after the end of a load its last replies may take.
 const GRACE: Duration = Duration::from_secs(90);
+
+thread_local! {
+    /// One for all connections, so that it stays in the processor's cache.
+    static REQUEST: RefCell<Vec<u8>> = RefCell::default();
+}
 
 /// What to send, and what must come back.
 pub(crate) trait Script {
@@ -130,8 +135,12 @@ impl Connection {
 
     /// False if the request was refused, and may be.
     async fn exchange(&mut self, script: &impl Script, may_be_refused: bool) -> bool {
-        self.buffer.clear();
-        script.request(&mut self.dice, &mut self.buffer);
+        REQUEST.with_borrow_mut(|request| {
+            request.clear();
+            script.request(&mut self.dice, request);
+            let sent = self.socket.try_write(request).unwrap_or(0);
+            self.buffer.splice(.., request[sent..].iter().copied());
+        });
         self.socket.write_all(&self.buffer).await.unwrap();
         self.buffer.clear();
         let (head, body) = loop {

@@ -141,6 +141,9 @@ async fn an_abandoned_payment_expires_and_no_token_outlives_its_checkout() {
     for table in shop.database().sql(tables).await {
         seen.extend(shop.database().sql(&format!("SELECT '{table}' || row::text FROM {table} row")).await);
     }
+    for module in ["orders", "payments", "warehouse"] {
+        seen.push(json!(shop.database().events(module).await).to_string());
+    }
     assert!(seen[3..].iter().any(|row| row.contains(id_of(&order))), "the tables were read");
     // Bytes are shown in hex.
     assert_eq!(seen.iter().find(|text| text.contains("tok_") || text.contains("746f6b5f")), None);

@@ -10,6 +10,7 @@ use banyan_testkit::{Database, Reply, SplitShop, Stub, at_once, customer_token, 
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use crate::{BANYAN, server, shop};
 
@@ -18,6 +19,29 @@ async fn kills_at_random_moments_lose_nothing() {
     let mut shop = SplitShop::open(BANYAN, Arc::new(Database::in_own_cluster().await)).await;
     let outcome = shop.kill_at_random(6, 1).await;
     assert!(shop.check_books(&outcome).await["confirmed"] > 50);
+}
+
+#[tokio::test]
+async fn a_busy_server_whose_database_is_down_is_alive_but_not_ready() {
+    let shop = SplitShop::open(BANYAN, Arc::new(Database::in_own_cluster().await)).await;
+    let (server, traffic) = (&shop.monolith, shop.traffic());
+    traffic.flows(20).await;
+    server.database().cluster().crash().unwrap();
+    assert_eq!((server.get("/healthz").await.status, server.get("/readyz").await.status), (200, 503));
+    server.database().cluster().restart().unwrap();
+    eventually("it is ready again", async || server.get("/readyz").await.status == 200).await;
+    traffic.flows(20).await;
+    shop.check_books(&traffic.stop().await).await;
+}
+
+#[tokio::test]
+async fn a_crowd_can_connect_while_the_server_takes_no_notice() {
+    let shop = shop().await;
+    shop.signal("STOP");
+    let connect = |_| timeout(Duration::from_secs(30), TcpStream::connect(shop.url().trim_start_matches("http://")));
+    let crowd = at_once((0..300).map(connect)).await;
+    shop.signal("CONT");
+    assert_eq!(crowd.iter().flatten().flatten().count(), 300);
 }
 
 #[tokio::test]

@@ -94,13 +94,9 @@ async fn stalls(lab: &Lab) -> Vec<Row> {
 
 /// Orders of 200 lines, so that ten times the peak is a rate that the same two cores can also send.
 pub(super) async fn overload(lab: &Lab) -> Vec<Row> {
-    let (products, basket) = (4_000, Basket::of(200));
-    // Both loads are as long, and each has a new shop, so that they differ only in their pace.
-    let calm = Shop::open(lab, products).await;
-    let peak = calm.sell(basket, CROWD, 2 * lab.duration()).await;
-    calm.close().await;
-    let shop = Shop::open(lab, products).await;
-    let flood = Pace::Flood(10 * u32::try_from(peak.count()).unwrap() / (2 * lab.seconds));
+    let (shop, basket) = (Shop::open(lab, 4_000).await, Basket::of(200));
+    let before = shop.sell(basket, CROWD, lab.duration()).await;
+    let flood = Pace::Flood(10 * u32::try_from(before.count()).unwrap() / lab.seconds);
     let halfway = async {
         tokio::time::sleep(lab.duration()).await;
         let early = resident(&shop.server);
@@ -110,9 +106,11 @@ pub(super) async fn overload(lab: &Lab) -> Vec<Row> {
     let (flooded, (early, late)) = tokio::join!(shop.sell(basket, flood, 2 * lab.duration()), halfway);
     let after = shop.sell(Basket::USUAL, Pace::Closed(1), Duration::from_millis(1)).await;
     let recovery = flooded.elapsed.saturating_sub(2 * lab.duration()) + after.elapsed;
+    // Taken on both sides, as the rate drifts while the tables grow.
+    let peak = before.rate().midpoint(shop.sell(basket, CROWD, lab.duration()).await.rate());
     shop.close().await;
     vec![
-        Row::ratio("Confirmed orders at 10× the peak load", flooded.rate(), peak.rate()).at_least(0.9),
+        Row::ratio("Confirmed orders at 10× the peak load", flooded.rate(), peak).at_least(0.9),
         Row::new("Memory at the end of it, against halfway", late / early, "×")
             .at_most(1.2)
             .note(format!("{late:.0} MB")),

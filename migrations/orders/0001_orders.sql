@@ -54,16 +54,15 @@ CREATE TABLE placements (
     PRIMARY KEY (due_at, first_id)
 );
 
--- Batches of two replicas can overlap, so an order may stand twice in these.
-CREATE VIEW untracked_checkouts AS
-    SELECT id, placements.due_at, status, saga, history, first_id
-    FROM placements, LATERAL (SELECT id, status, saga, history FROM order_states
-                              WHERE id BETWEEN first_id AND last_id AND saga IS NOT NULL AND NOT is_tracked
-                              OFFSET 0) AS placed;
+CREATE VIEW untracked_checkouts AS SELECT * FROM order_states WHERE saga IS NOT NULL AND NOT is_tracked;
+
+-- The ranges of two replicas can overlap, so an order may stand twice. `OFFSET 0` keeps the planner
+-- from turning the join round.
 CREATE VIEW running_checkouts AS
     SELECT id, due_at, status, saga, history FROM order_states WHERE is_tracked
     UNION ALL
-    SELECT id, due_at, status, saga, history FROM untracked_checkouts;
+    SELECT id, placements.due_at, status, saga, history
+    FROM placements, LATERAL (SELECT * FROM untracked_checkouts WHERE id BETWEEN first_id AND last_id OFFSET 0) AS placed;
 
 CREATE VIEW live_orders AS SELECT * FROM orders JOIN order_states USING (id);
 

@@ -47,6 +47,7 @@ CREATE TABLE parked_events (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     subscription text NOT NULL REFERENCES subscriptions,
     key text NOT NULL,
+    position bigint NOT NULL,
     event json NOT NULL,
     error text,
     parked_at timestamptz NOT NULL DEFAULT now()

@@ -40,8 +40,8 @@ async fn a_handler_can_discard_what_was_parked_earlier_in_its_own_page() {
     let database = Database::new().await;
     after_writing(|notes| if notes.iter().any(|note| note.data.n == 1) { Err(Error::fault("one")) } else { Ok(()) });
     let bus = Replica::running(&database).await;
-    bus.publish(&[("a", 1), ("b", 1), ("a", 2), ("erase a", 3)]).await;
-    assert_eq!(bus.seen(1).await, [3]);
+    bus.publish(&[("a", 1), ("b", 1), ("a", 2), ("erase a", 3), ("a", 4)]).await;
+    assert_eq!(bus.seen(2).await, [3, 4]);
     assert_eq!(Vec::from_iter(bus.parked().await.iter().map(|it| &it["event"]["subject"])), ["b"]);
 }
 

@@ -64,9 +64,11 @@ async fn store(_: &(), tx: &mut Tx, notes: Vec<Delivery<Note>>) -> Result<()> {
         .bind(column(&notes, |note| note.data.n))
         .execute(tx.conn())
         .await?;
-    let erased: Vec<_> =
-        notes.iter().filter_map(|note| Some(note.data.key.strip_prefix("erase ")?.to_owned())).collect();
-    discard_parked(tx, &["notes"], &erased).await?;
+    for note in &notes {
+        if let Some(key) = note.data.key.strip_prefix("erase ") {
+            discard_parked(tx, "notes", &[key.to_owned()], note.position).await?;
+        }
+    }
     MISCHIEF.with_borrow_mut(|mischief| mischief(&notes))
 }
 

@@ -58,6 +58,19 @@ async fn a_payment_that_settles_at_once_is_two_writes_and_the_second_is_heap_onl
 }
 
 #[tokio::test]
+async fn a_payment_that_was_saved_during_its_charge_is_read_again_and_captured_once() {
+    let shop = shop().await;
+    shop.shelve("A", 1000, 10).await;
+    // As if someone had saved each new payment before the gateway answered.
+    shop.database().sql("ALTER TABLE payments.payments ALTER saves SET DEFAULT 1").await;
+    let order = shop.order(&[("A", 1)], "tok_ok").await.expect(201);
+    assert_eq!(shop.history(&order).await, "placed stock_reserved payment_captured confirmed");
+    assert_eq!(payment(&shop, &order).await["captured"], pence(1000));
+    assert_eq!(shop.database().number("SELECT saves FROM payments.payments").await, 2);
+    assert_eq!(shop.database().events("payments").await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_sandbox_order_can_be_cancelled_after_going_live() {
     let (mut shop, stripe) = (shop().await, Stripe::start().await);
     shop.shelve("A", 1000, 10).await;

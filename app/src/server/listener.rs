@@ -1,6 +1,7 @@
 //! Accepts connections, ends those that stall, and lets the rest finish when it is told to close.
 
 use std::convert::Infallible;
+use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 use tokio_util::sync::CancellationToken;
@@ -31,6 +32,15 @@ const STALLED_READER: Duration = Duration::from_secs(30);
 /// and its sender could not tell whether it had been acted on.
 const LAST_CALL: Duration = Duration::from_secs(1);
 const HEAD_BYTES: usize = 64 << 10;
+/// Connections that may wait to be accepted. Past the usual 128, a crowd's would be tried again a second later.
+const BACKLOG: u32 = 4_096;
+
+pub(super) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
 
 /// Once `draining`, each reply ends its connection, so that clients move to another process. Once
 /// `closing`, no new connection is taken. Returns when the last one has ended.

@@ -18,7 +18,6 @@ use banyan_platform::host::{Environment, Host};
 use banyan_postgres::PrivatePostgres;
 use banyan_proxy::{Proxy, Routing};
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -54,7 +53,7 @@ impl Server {
     pub(crate) async fn start(config: Config, routing: &Routing, if_missing: IfMissing) -> anyhow::Result<Self> {
         let (metrics, _traces) = telemetry::start(&config.telemetry)?;
         let listen = config.server.listen;
-        let socket = TcpListener::bind(listen).await;
+        let socket = listener::bind(listen);
         let socket =
             socket.with_context(|| format!("server.listen: cannot listen on {listen}; try another --listen"))?;
         let address = socket.local_addr()?;

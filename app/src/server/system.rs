@@ -31,7 +31,8 @@ pub(super) fn routes(sources: status::Sources, metrics: PrometheusHandle) -> Rou
     };
     // The page asks nothing of any other site.
     let page = SwaggerUi::new("/docs").config(Config::from("/openapi.json").validator_url("none"));
-    finish_router(router.route("/openapi.json", get(openapi)).merge(page))
+    let docs = Access::Anyone.guard("system", Router::new().route("/openapi.json", get(openapi)).merge(page).into());
+    finish_router(router.merge(docs))
 }
 
 /// Is the process alive?

@@ -1,6 +1,6 @@
 //! Holds orders, money, stock and shipments against each other, through the public API alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -25,7 +25,6 @@ impl Client {
             };
             eventually(&format!("no order is {status}"), none).await;
         }
-        let orders = self.all("/v1/orders").await;
         let (payments, shipments) = (self.all("/v1/payments").await, self.all("/v1/warehouse/shipments").await);
         let kept = |payment: &Value| number(&payment["captured"]["amount"]) - number(&payment["refunded"]["amount"]);
         let mut taken: HashMap<_, _> =
@@ -34,10 +33,10 @@ impl Client {
         let mut shipments: HashMap<_, _> =
             live.map(|shipment| (text(&shipment["order_id"]), &shipment["status"])).collect();
 
-        let (mut held, mut statuses, mut by_id) = (HashMap::new(), BTreeMap::new(), HashMap::new());
-        for order in &orders {
+        let (mut held, mut statuses, mut listed) = (HashMap::new(), BTreeMap::new(), HashSet::new());
+        let check = |order: Value| {
             let (id, status) = (text(&order["id"]), text(&order["status"]));
-            assert!(by_id.insert(id, order).is_none(), "{id} is listed twice");
+            assert!(listed.insert(id.to_owned()), "{id} is listed twice");
             let is_sold = matches!(status, "confirmed" | "shipped" | "delivered");
             let due =
                 if is_sold { number(&order["total"]["amount"]) - number(&order["refunded"]["amount"]) } else { 0 };
@@ -46,16 +45,17 @@ impl Client {
             assert_eq!(shipment.is_some(), is_sold, "the shipment of {status} order {id}");
             if shipment.is_some_and(|status| status == "pending") {
                 for line in order["lines"].as_array().unwrap() {
-                    *held.entry(text(&line["sku"])).or_insert(0) += number(&line["quantity"]);
+                    *held.entry(text(&line["sku"]).to_owned()).or_insert(0) += number(&line["quantity"]);
                 }
             }
             *statuses.entry(status.to_owned()).or_insert(0) += 1;
-        }
+        };
+        self.each("/v1/orders", check).await;
         assert!(
             taken.values().all(|kept| *kept == 0) && shipments.is_empty(),
             "money or a shipment belongs to no order"
         );
-        assert_eq!(promised.iter().find(|id| !by_id.contains_key(id.as_str())), None, "an acknowledged order is lost");
+        assert_eq!(promised.iter().find(|id| !listed.contains(*id)), None, "an acknowledged order is lost");
         for stock in self.all("/v1/warehouse/stock").await {
             assert_eq!(number(&stock["reserved"]), held.remove(text(&stock["sku"])).unwrap_or(0), "{stock}");
             assert!(number(&stock["available"]) >= 0, "oversold: {stock}");

@@ -73,14 +73,20 @@ impl Client {
 
     /// Every item of a list, page after page.
     pub async fn all(&self, path: &str) -> Vec<Value> {
+        let mut items = Vec::new();
+        self.each(path, |item| items.push(item)).await;
+        items
+    }
+
+    /// The same, for a list that is too large to hold.
+    pub async fn each(&self, path: &str, mut take: impl FnMut(Value)) {
         let first = format!("{path}{}limit=500", if path.contains('?') { '&' } else { '?' });
-        let (mut items, mut next) = (Vec::new(), Some(first.clone()));
+        let mut next = Some(first.clone());
         while let Some(path) = next {
             let mut page = self.get(&path).await.expect(200);
-            items.append(page["items"].as_array_mut().unwrap());
+            page["items"].as_array_mut().unwrap().drain(..).for_each(&mut take);
             next = page["next_cursor"].as_str().map(|cursor| format!("{first}&cursor={cursor}"));
         }
-        items
     }
 
     /// Puts a product in the catalog, priced in GBP, and in stock.

@@ -64,7 +64,7 @@ pub struct Address {
 
 impl Address {
     /// For storing: the fields in order and without their names, which reads back as an `Address`. So
-    /// a new field goes last, with a default.
+    /// a new field goes last, with a default, and is stored only once the release before can read it.
     pub fn compact(&self) -> impl Serialize {
         let Self { name, line1, line2, city, region, postal_code, country, phone } = self;
         (name, line1, line2, city, region, postal_code, country, phone)

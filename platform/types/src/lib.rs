@@ -17,5 +17,6 @@ pub use text::{CustomerId, PaymentToken, Sku, TextError, Title, from_text};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::text::check_text;
+    pub use smol_str::SmolStr;
     pub use {serde, sqlx, uuid};
 }

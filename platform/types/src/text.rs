@@ -49,13 +49,14 @@ pub fn from_text<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(from:
 }
 
 /// Declares a text type with a length in characters: `1..=N`, or `0..=N` if it may be empty.
+/// Short text needs no allocation, and a clone never does.
 #[macro_export]
 macro_rules! text {
     ($(#[$meta:meta])* $vis:vis $name:ident, $min:tt..=$max:tt) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, utoipa::ToSchema)]
         #[schema(value_type = String, min_length = $min, max_length = $max)]
-        $vis struct $name(std::sync::Arc<str>);
+        $vis struct $name($crate::__private::SmolStr);
 
         const _: () = {
             use $crate::__private::{check_text, serde};

@@ -64,7 +64,9 @@ async fn take_in(deliveries: &Arc<Deliveries>, tx: &mut Tx, events: Vec<Event>) 
     for event in events.iter().filter(|event| event.kind == CUSTOMER_ERASED.name) {
         let CustomerErased { order_ids, .. } = serde_json::from_str(event.data.get())?;
         store::erase(tx, &order_ids).await?;
-        discard_parked(tx, &[OF_ORDERS, OF_WAREHOUSE], &column(&order_ids, ToString::to_string)).await?;
+        let subjects = column(&order_ids, ToString::to_string);
+        discard_parked(tx, OF_ORDERS, &subjects, event.position).await?;
+        discard_parked(tx, OF_WAREHOUSE, &subjects, i64::MAX).await?;
     }
     let deliveries = Arc::clone(deliveries);
     tx.after_commit(move || deliveries.hurry());

@@ -18,10 +18,12 @@ pub(super) async fn claim(store: &Store, now: Time, until: Time, limit: i64) -> 
     let claimed = sqlx::query_scalar!(
         "WITH finished AS (
              DELETE FROM placements WHERE due_at <= $1 AND NOT EXISTS (
-                 SELECT FROM untracked_checkouts WHERE due_at = placements.due_at AND first_id = placements.first_id))
+                 SELECT FROM untracked_checkouts WHERE id BETWEEN first_id AND last_id OFFSET 0))
          UPDATE order_states SET due_at = $2, is_tracked = true WHERE id IN (
              SELECT id FROM order_states
-             WHERE id = ANY(ARRAY(SELECT id FROM running_checkouts WHERE due_at <= $1 ORDER BY due_at LIMIT $3)) AND due_at <= $1
+             WHERE due_at <= $1 AND id = ANY(ARRAY(
+                 WITH due AS MATERIALIZED (SELECT id, due_at FROM running_checkouts WHERE due_at <= $1)
+                 SELECT id FROM due GROUP BY id ORDER BY min(due_at) LIMIT $3))
              FOR NO KEY UPDATE SKIP LOCKED)
          RETURNING id",
         now,

@@ -5,6 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use banyan_orders_api::OrderStatus;
 use banyan_platform::http::{Caller, Json, List, Path, Wait};
+use banyan_platform::saga::LEASE;
 use banyan_platform::{Error, Result, Trace};
 use banyan_types::OrderId;
 use tokio::time::Instant;
@@ -105,12 +106,15 @@ impl Orders {
     pub(crate) async fn settled(&self, mut order: Reply, Wait(wait): Wait) -> Reply {
         const POLL: Duration = Duration::from_millis(250);
         let (id, deadline) = (order.order.id, Instant::now() + wait);
+        // Polling would slow a shop down just when it is slow. While this process has the checkout to
+        // itself, its end will be heard.
+        let quiet_until = deadline.min(Instant::now() + LEASE);
+        let will_be_heard = |version| Instant::now() < quiet_until && self.desk.sagas.is_running((id.0, version));
         while order.is_moving() && Instant::now() < deadline {
             match self.desk.store.watchers.wait(id, POLL.min(deadline - Instant::now())).await {
                 Some(changed) => order = changed,
                 None if self.draining.is_cancelled() => break,
-                // Its end will be heard, and polling would slow a shop down just when it is slow.
-                None if self.desk.sagas.is_running((id.0, order.order.version)) => {}
+                None if will_be_heard(order.order.version) => {}
                 None => order = self.find.submit(id).await.ok().flatten().map_or(order, |found| found.reply()),
             }
         }

@@ -47,7 +47,7 @@ impl Index<'_> {
                 limit
             ),
             Self::Status(status) => query_scalar!(
-                "SELECT id FROM order_states WHERE filed_under >= $3 AND (filed_under, id) < ($3, $1)
+                "SELECT id FROM order_states WHERE filed_under >= $3 AND (filed_under, id) < ($3, $1) AND status = $3
                  ORDER BY filed_under DESC, id DESC LIMIT $2",
                 before,
                 limit,

@@ -49,6 +49,7 @@ events! {
     SHIPMENT_CANCELLED: Change<Shipment> = "shipment.cancelled", version 1;
 }
 
+// A reservation stores its fields in this order, without their names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Item {
     pub sku: Sku,

@@ -1,9 +1,9 @@
 //! Lets a query run on `&Db` as it would on a pool, and on a [`Lease`] as on a connection.
 //!
-//! Rust compiles an `async fn` anew in each crate that awaits it. So the large ones here and in the
-//! pool return boxed futures, and all modules share one copy of the driver.
+//! Rust compiles an `async fn` anew in each crate that awaits it. So queries pass through plain
+//! functions that return boxes, and all modules share one copy of the driver.
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{self, BoxFuture};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use sqlx::error::BoxDynError;
@@ -29,26 +29,27 @@ impl Repeatable {
         Ok(Self { arguments, persistent: query.persistent(), sql: query.sql() })
     }
 
-    /// Reads all of the reply, so that a slow reader holds no connection.
-    fn run(self, connection: &mut PgConnection) -> BoxFuture<'_, Result<Vec<Reply>>> {
-        connection.fetch_many(self).try_collect().boxed()
+    fn run(self, connection: &mut PgConnection) -> BoxStream<'_, Result<Reply>> {
+        connection.fetch_many(self)
     }
 
-    fn run_alone(self, db: &Db) -> BoxFuture<'_, Result<Vec<Reply>>> {
+    /// Reads all of the reply first, so that a slow reader holds no connection.
+    fn run_alone(self, db: &Db) -> BoxStream<'_, Result<Reply>> {
         let attempt = move |mut lease: Lease| {
             let query = self.clone();
-            async move { query.run(&mut lease).await.inspect(|_| lease.release()) }
+            async move { query.run(&mut lease).try_collect::<Vec<_>>().await.inspect(|_| lease.release()) }
         };
-        db.route(attempt).boxed()
+        db.route(attempt).map_ok(|replies| stream::iter(replies).map(Ok)).try_flatten_stream().boxed()
     }
 }
 
-fn each(replies: Result<BoxFuture<'_, Result<Vec<Reply>>>>) -> BoxStream<'_, Result<Reply>> {
-    async move { Ok(stream::iter(replies?.await?).map(Ok)) }.try_flatten_stream().boxed()
+fn failed<'a>(error: Error) -> BoxStream<'a, Result<Reply>> {
+    stream::iter([Err(error)]).boxed()
 }
 
-fn first(mut rows: BoxStream<'_, Result<PgRow>>) -> BoxFuture<'_, Result<Option<PgRow>>> {
-    async move { rows.try_next().await }.boxed()
+/// Reads to the end, where an error may still come.
+fn first(rows: BoxStream<'_, Result<PgRow>>) -> BoxFuture<'_, Result<Option<PgRow>>> {
+    rows.try_fold(None, |first, row| future::ok(first.or(Some(row)))).boxed()
 }
 
 impl Execute<'_, Postgres> for Repeatable {
@@ -77,7 +78,7 @@ impl<'c> Executor<'c> for &'c Db {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        each(Repeatable::of(query).map(|query| query.run_alone(self)))
+        Repeatable::of(query).map_or_else(failed, |query| query.run_alone(self))
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>>>
@@ -111,7 +112,7 @@ impl<'c> Executor<'c> for &'c mut Lease {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        each(Repeatable::of(query).map(|query| query.run(self)))
+        Repeatable::of(query).map_or_else(failed, |query| query.run(self))
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>>>

@@ -45,6 +45,8 @@ pub enum SpecVersion {
 pub struct Delivery<T> {
     pub id: Uuid,
     pub kind: &'static str,
+    /// Its place in its module's log.
+    pub position: i64,
     pub time: Time,
     /// The cause of whatever is published in response.
     pub trace: Trace,
@@ -62,6 +64,7 @@ impl Envelope {
             return Err(Error::fault(format!("version {} of {} is not known here", self.dataversion, self.kind)));
         };
         let trace = Trace { hops: self.hops + 1, ..self.traceparent.parse().unwrap_or_else(|_| Trace::start()) };
-        Ok(Delivery { id: self.id, kind, time: self.time, trace, data: serde_json::from_str(self.data.get())? })
+        let (position, data) = (self.position.parse().map_err(Error::fault)?, serde_json::from_str(self.data.get())?);
+        Ok(Delivery { id: self.id, kind, position, time: self.time, trace, data })
     }
 }

@@ -51,11 +51,13 @@ pub(super) async fn blocked_keys(tx: &mut Tx, subscription: &str, events: &[Enve
 
 pub(super) async fn park(tx: &mut Tx, subscription: &str, events: &[&Envelope], error: Option<&str>) -> Result<()> {
     sqlx::query!(
-        "INSERT INTO parked_events (subscription, key, event, error) SELECT $1, unnest($2::text[]), unnest($3::text[])::json, $4",
+        "INSERT INTO parked_events (subscription, key, event, error, position)
+         SELECT $1, unnest($2::text[]), unnest($3::text[])::json, $4, unnest($5::text[])::bigint",
         subscription,
         &column(events, |event| key_of(event)) as _,
         &column(events, json),
         error,
+        &column(events, |event| &event.position) as _,
     )
     .execute(tx.conn())
     .await?;
@@ -131,12 +133,14 @@ pub(super) async fn discard(tx: &mut Tx, id: i64) -> Result<()> {
     Ok(())
 }
 
-/// Drops what these subscriptions have parked about these subjects, as erasing personal data demands.
-pub async fn discard_parked(tx: &mut Tx, subscriptions: &[&str], subjects: &[String]) -> Result<()> {
+/// Drops what a subscription has parked about these subjects from before a position in its log, as
+/// erasing personal data demands.
+pub async fn discard_parked(tx: &mut Tx, subscription: &str, subjects: &[String], before: i64) -> Result<()> {
     sqlx::query!(
-        "DELETE FROM parked_events WHERE subscription = ANY($1) AND key = ANY($2)",
-        subscriptions as _,
-        subjects
+        "DELETE FROM parked_events WHERE subscription = $1 AND key = ANY($2) AND position < $3",
+        subscription,
+        subjects,
+        before
     )
     .execute(tx.conn())
     .await?;
