@@ -1,6 +1,6 @@
 //! Products, as staff edit them and buyers read them.
 
-use banyan_testkit::{at_once, customer_token, product_path};
+use banyan_testkit::{at_once, customer_token, eventually, product_path};
 use serde_json::{Value, json};
 
 use crate::shop;
@@ -53,4 +53,22 @@ async fn only_staff_see_inactive_products_and_nobody_sees_deleted_ones() {
     assert_eq!(skus(shop.get("/v1/catalog/products").await.ok()), ["A", "a", "off"]);
     assert_eq!(skus(shop.get("/v1/catalog/products").anonymous().await.ok()), ["A", "a"]);
     shop.get(&product_path("off")).token(&customer_token("c1")).await.expect(404);
+}
+
+#[tokio::test]
+async fn the_very_next_order_pays_what_another_replica_has_just_set() {
+    let shop = shop().await;
+    let (editor, path) = (shop.replica().started().await, product_path("MUG"));
+    shop.shelve("MUG", 1, 100).await;
+    let order = || shop.order(&[("MUG", 1)], "tok_ok");
+    for pence in 2..12 {
+        editor.put(&path, mug(pence)).await.expect(200);
+        assert_eq!(order().await.expect(201)["total"]["amount"], pence);
+    }
+    shop.database().sql(r#"UPDATE catalog.products SET prices = '[{"amount": 50, "currency": "GBP"}]'"#).await;
+    let quote = json!({"currency": "GBP", "lines": [{"sku": "MUG", "quantity": 1}]});
+    let is_seen = async || shop.post("/v1/orders/quotes", quote.clone()).await.ok()["total"]["amount"] == 50;
+    eventually("a change that was not published is seen too", is_seen).await;
+    editor.delete(&path).await.expect(204);
+    order().await.expect(422);
 }

@@ -15,7 +15,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::{audit, data, demo, doctor, export, graph, import, migrate, serve, status};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 /// An order backend that runs as one binary, until you move a module out of it.
 #[derive(Parser)]

@@ -1,6 +1,7 @@
 //! The catalog: what is for sale, and at what price. It knows no other module.
 
 mod edits;
+mod offers;
 mod product;
 mod routes;
 mod store;
@@ -17,6 +18,7 @@ use banyan_platform::{Module, Result, Traced, Wiring};
 use banyan_types::Sku;
 
 use crate::edits::{Action, Edit, Edited};
+use crate::offers::Offers;
 
 pub const MODULE: Module = Module { name: "catalog", migrations: &banyan_migrations::CATALOG, wire };
 
@@ -32,7 +34,7 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
         db: wiring.db(),
         edits: Batcher::new(wiring.db(), edits::apply).weighing(|edit| edit.weight()),
         products: Batcher::new(wiring.db(), store::products),
-        offers: Batcher::new(wiring.db(), store::offers),
+        offers: Batcher::new(Offers::new(wiring.db()), Offers::of),
     });
     wiring.publishes(EVENTS);
     wiring.routes(Access::Anyone, routes::public().with_state(Arc::clone(&catalog)));

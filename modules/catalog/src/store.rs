@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use banyan_catalog_api::{Description, Label, Link, NotForSale, Offer, Product, Variant};
+use banyan_catalog_api::{Description, Label, Link, Offer, Product, Variant};
+use banyan_platform::Result;
 use banyan_platform::db::{Db, Tx, column, json};
 use banyan_platform::http::fitting;
-use banyan_platform::{Result, Traced};
 use banyan_types::{Money, Sku, Title};
 use sqlx::PgExecutor;
 use sqlx::types::Json;
@@ -67,17 +67,17 @@ pub(crate) async fn products(db: &Db, skus: &[Sku]) -> Result<Vec<Option<Product
     Ok(column(skus, |sku| entries.get(sku).and_then(Entry::live).cloned()))
 }
 
-pub(crate) async fn offers(db: &Db, skus: &[Traced<Sku>]) -> Result<Vec<Result<Offer, NotForSale>>> {
+/// Of those that are for sale.
+pub(crate) async fn offers(db: &Db, skus: &[&Sku]) -> Result<Vec<(Sku, Offer)>> {
     let rows = sqlx::query!(
         "SELECT sku, title, prices, tax_class, weight_grams, version FROM products WHERE sku = ANY($1) AND active",
-        &column(skus, |sku| &sku.item) as _
+        skus as _
     );
     let offer = rows.map(|row| {
-        let (prices, weight_grams) = (row.prices.0, grams(row.weight_grams));
+        let (prices, weight_grams) = (row.prices.0.into(), grams(row.weight_grams));
         (row.sku, Offer { title: row.title, prices, tax_class: row.tax_class, weight_grams, version: row.version })
     });
-    let offers: HashMap<_, _> = offer.fetch_all(db).await?.into_iter().collect();
-    Ok(column(skus, |sku| offers.get(&sku.item).cloned().ok_or(NotForSale {})))
+    Ok(offer.fetch_all(db).await?)
 }
 
 /// In the order of their SKUs. It also says if it has ended early, as it does where descriptions are very long.

@@ -1,6 +1,7 @@
 //! What other modules may know of the catalog.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use banyan_platform::api::Scan;
 use banyan_platform::events::Change;
@@ -82,7 +83,8 @@ pub struct Variant {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Offer {
     pub title: Title,
-    pub prices: Vec<Money>,
+    #[schema(value_type = Vec<Money>)]
+    pub prices: Arc<[Money]>,
     pub tax_class: Option<Label>,
     pub weight_grams: Option<u32>,
     pub version: i64,
@@ -90,7 +92,7 @@ pub struct Offer {
 
 impl From<Product> for Offer {
     fn from(Product { title, prices, tax_class, weight_grams, version, .. }: Product) -> Self {
-        Self { title, prices, tax_class, weight_grams, version }
+        Self { title, prices: prices.into(), tax_class, weight_grams, version }
     }
 }
 

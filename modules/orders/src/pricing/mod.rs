@@ -62,7 +62,7 @@ pub(crate) struct Tariff<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
     pub title: Title,
-    pub prices: Vec<Money>,
+    pub prices: Arc<[Money]>,
     pub tax_class: Option<String>,
     pub grams: u32,
 }

@@ -17,7 +17,7 @@ pub(crate) fn quote(goods: &[Goods], settings: &Settings, terms: Option<Value>) 
     let (mut lines, mut snapshots) = (Vec::new(), Snapshots::new());
     for (index, &(pence, units, class)) in goods.iter().enumerate() {
         let sku: Sku = index.to_string().parse().unwrap();
-        let (title, prices) = ("T".parse().unwrap(), vec![Money::new(pence, currency).unwrap()]);
+        let (title, prices) = ("T".parse().unwrap(), [Money::new(pence, currency).unwrap()].into());
         snapshots
             .insert(sku.clone(), Ok(Some(Snapshot { title, prices, tax_class: class.map(Into::into), grams: 400 })));
         lines.push(BasketLine { sku, quantity: units.try_into().unwrap() });

@@ -21,6 +21,11 @@ const PAGE_BYTES: i64 = 4 << 20;
 
 pub(crate) struct Log(pub Db);
 
+/// The position of the last event that a module has published.
+pub async fn newest_position(db: &Db) -> Result<i64> {
+    Ok(sqlx::query_scalar!("SELECT position FROM event_head").fetch_one(db).await?)
+}
+
 struct Row {
     position: i64,
     id: Uuid,

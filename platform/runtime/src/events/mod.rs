@@ -32,6 +32,7 @@ pub use self::feed::{Cursor, Feed, Gap, Page, Progress, Read};
 pub use self::inbound::Consumer;
 pub(crate) use self::inbound::consume;
 pub(crate) use self::log::Log;
+pub use self::log::newest_position;
 pub(crate) use self::outbox::Outbox;
 pub use self::parking::discard_parked;
 pub(crate) use self::pruning::{UPKEEP_EVERY, prune, reader_routes};

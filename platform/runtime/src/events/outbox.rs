@@ -10,8 +10,8 @@ use crate::{Result, Trace};
 /// An entry is read whole, so its size bounds a reader's memory.
 pub(super) const ENTRY_EVENTS: i32 = 1_000;
 const ENTRY_BYTES: usize = 1 << 20;
-/// Enough for most events, so that an entry grows in few steps.
-const ROOM: usize = 8 << 10;
+/// Enough for the events of most batches, which are then never copied.
+const ROOM: usize = 96 << 10;
 
 #[derive(Default)]
 pub(crate) struct Outbox {
@@ -39,7 +39,7 @@ impl Outbox {
             self.entries.push(Entry::default());
         }
         let entry = self.entries.last_mut().expect("there is an entry with room");
-        entry.events.reserve(ROOM);
+        entry.events.reserve(ROOM.saturating_sub(entry.events.len()));
         entry.events.push(if entry.count == 0 { b'[' } else { b',' });
         let event = Stored { kind, version, subject, trace, data };
         serde_json::to_writer(&mut entry.events, &event).expect("events are plain data");

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::newest_position;
 use super::packing::{Stored, pack, unpack};
 use crate::db::{Db, json};
 use crate::{Result, Time};
@@ -24,7 +25,7 @@ pub struct Rewrite<F> {
 impl<F: Fn(&str, &mut Value) -> Result<()>> Rewrite<F> {
     /// Works through the log in short transactions, and holds up neither publishers nor readers.
     pub async fn run(&self, db: &Db) -> Result<()> {
-        let head = sqlx::query_scalar!("SELECT position FROM event_head").fetch_one(db).await?;
+        let head = newest_position(db).await?;
         let mut after = 0;
         while after < head {
             let page = sqlx::query!(
