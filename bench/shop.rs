@@ -68,7 +68,12 @@ impl Shop {
 
     /// Whole checkouts: a reply counts only if its order is confirmed.
     pub(crate) async fn sell(&self, basket: Basket, pace: Pace, duration: Duration) -> Outcome {
-        let lines = (0..self.products).map(|sku| format!(r#"{{"sku":"S{sku}","quantity":1}},"#)).collect();
+        let line = |sku| {
+            let (text, mut padded) = (format!(r#"{{"sku":"S{sku}","quantity":1}},"#), [0; 32]);
+            padded[..text.len()].copy_from_slice(text.as_bytes());
+            (padded, text.len())
+        };
+        let lines = (0..self.products).map(line).collect();
         let sold = load::run(self.server.url(), &Orders { shop: self, basket, lines }, pace, duration).await;
         self.refused.update(|refused| refused + sold.refusals.len());
         sold
@@ -86,8 +91,9 @@ impl Shop {
 struct Orders<'a> {
     shop: &'a Shop,
     basket: Basket,
-    /// One for each product, written beforehand as the load shares its cores with the server.
-    lines: Vec<String>,
+    /// One for each product, with its length. They are written beforehand, and in a size that is quick
+    /// to copy, as the load shares its cores with the server.
+    lines: Vec<([u8; 32], usize)>,
 }
 
 impl Script for Orders<'_> {
@@ -107,7 +113,9 @@ impl Script for Orders<'_> {
         let part = self.shop.products / self.basket.lines;
         for line in 0..self.basket.lines {
             let sku = if self.basket.hot && line == 0 { 0 } else { line * part + dice.u32(..part) };
-            out.extend(self.lines[sku as usize].as_bytes());
+            let (padded, length) = &self.lines[sku as usize];
+            out.extend(padded);
+            out.truncate(out.len() - padded.len() + length);
         }
         out.pop();
         out.extend(b"],");

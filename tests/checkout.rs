@@ -175,3 +175,18 @@ async fn a_wholesale_order_of_2000_lines_is_confirmed() {
     assert_eq!(order["total"]["amount"], (100..600).sum::<i64>() * 4_000_000);
     assert_eq!(shop.balance(&[]).await["confirmed"], 1);
 }
+
+#[tokio::test]
+async fn a_cancellation_that_another_save_overtakes_keeps_both_changes() {
+    let shop = shop().await;
+    shop.shelve("A", 255, 5).await;
+    let order = shop.order(&[("A", 1)], "tok_ok").await.expect(201);
+    let mut other = shop.database().connect().await;
+    let save = "BEGIN; UPDATE orders.order_states SET version = 10, refunded = 7";
+    sqlx::raw_sql(save).execute(&mut other).await.unwrap();
+    let cancelling = tokio::spawn(shop.cancel(&order).into_future());
+    eventually("it waits for the row", async || shop.database().waits_for_a_lock().await).await;
+    sqlx::raw_sql("COMMIT").execute(&mut other).await.unwrap();
+    let cancelled = cancelling.await.unwrap().expect(200);
+    assert_eq!((&cancelled["status"], &cancelled["refunded"]["amount"]), (&json!("cancelled"), &json!(7)));
+}

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
 use banyan_testkit::{Database, Reply, SplitShop, Stub, at_once, customer_token, eventually, product_path, stock_path};
+use futures_util::future::join_all;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -39,7 +40,7 @@ async fn a_crowd_can_connect_while_the_server_takes_no_notice() {
     let shop = shop().await;
     shop.signal("STOP");
     let connect = |_| timeout(Duration::from_secs(30), TcpStream::connect(shop.url().trim_start_matches("http://")));
-    let crowd = at_once((0..300).map(connect)).await;
+    let crowd = join_all((0..300).map(connect)).await;
     shop.signal("CONT");
     assert_eq!(crowd.iter().flatten().flatten().count(), 300);
 }

@@ -88,6 +88,10 @@ async fn old_finished_orders_are_archived_and_can_still_be_read_audited_and_chan
     eventually("the partition is dropped", async || partitions(&shop).await[0] != "2020").await;
     assert_eq!(archived(&shop).await, 3);
 
+    let parcel = json!({"id": paths[1].rsplit('/').next()});
+    shop.dispatch(&parcel, "deliver").await.expect(200);
+    shop.order_becomes(&parcel, "delivered").await;
+
     let erasure = shop.post("/v1/orders/erasures", json!({"customer_id": "Ze"})).await;
     eventually("they are erased", async || shop.get(erasure.header("location")).await.ok()["done"] == true).await;
     assert!(shop.all("/v1/orders?customer_id=Ze").await.is_empty());

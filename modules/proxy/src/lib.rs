@@ -32,7 +32,8 @@ pub struct Proxy {
     host: Arc<Host>,
     service_token: SecretString,
     forwarder: Forwarder,
-    surfaces: BTreeMap<&'static str, Arc<Surface>>,
+    /// The starts of the paths that modules own outside `/v1`, each with its module.
+    prefixes: Vec<(&'static str, &'static str)>,
     positions: ArcSwap<BTreeMap<&'static str, Position>>,
 }
 
@@ -41,15 +42,15 @@ pub struct Prepared(BTreeMap<&'static str, Position>);
 
 impl Proxy {
     pub fn new(host: Arc<Host>, service_token: SecretString) -> anyhow::Result<Self> {
-        let mut surfaces = BTreeMap::new();
+        let mut prefixes = Vec::new();
         for module in host.slots().iter().map(|slot| slot.module()) {
-            surfaces.insert(module.name, Arc::new(Surface::of(host.describe(module)?)?));
+            prefixes.extend(host.describe(module)?.prefixes.into_iter().map(|prefix| (prefix, module.name)));
         }
         Ok(Self {
             host,
             forwarder: Forwarder::new(&service_token),
             service_token,
-            surfaces,
+            prefixes,
             positions: ArcSwap::default(),
         })
     }
@@ -96,7 +97,7 @@ impl Proxy {
         route: Option<&Route>,
         now: Option<&Position>,
     ) -> anyhow::Result<Position> {
-        let departure = route.map(|route| self.depart(module.name, route, now.and_then(Position::departure)));
+        let departure = route.map(|route| self.depart(module, route, now.and_then(Position::departure)));
         let instance = async || match now.and_then(Position::instance) {
             Some(instance) => Ok(Arc::clone(instance)),
             None => self.host.open(module).await,
@@ -108,13 +109,8 @@ impl Proxy {
         })
     }
 
-    fn depart(
-        &self,
-        module: &'static str,
-        route: &Route,
-        now: Option<&Arc<Departure>>,
-    ) -> anyhow::Result<Arc<Departure>> {
-        let surface = &self.surfaces[module];
+    fn depart(&self, module: &Module, route: &Route, now: Option<&Arc<Departure>>) -> anyhow::Result<Arc<Departure>> {
+        let (surface, module) = (Arc::new(Surface::of(self.host.describe(module)?)?), module.name);
         if let Some(unknown) = route.only.iter().find(|only| !surface.routes.contains(only)) {
             bail!("modules.{module}.routes: `{unknown}` is not one of {}", surface.routes.join(", "));
         }
@@ -126,7 +122,7 @@ impl Proxy {
                 Arc::new(peer.with_context(|| format!("modules.{module}.url"))?)
             }
         };
-        Ok(Arc::new(Departure::new(route.clone(), peer, self.forwarder.clone(), Arc::clone(surface))))
+        Ok(Arc::new(Departure::new(route.clone(), peer, self.forwarder.clone(), surface)))
     }
 
     /// `None` if the module is simply local.
@@ -136,10 +132,9 @@ impl Proxy {
 
     /// The module whose prefix the path has.
     pub fn owner(&self, path: &str) -> Option<&Arc<Slot>> {
-        let claims = |surface: &Surface| surface.prefixes.iter().any(|prefix| path.starts_with(prefix));
         self.host.slot(match path.strip_prefix("/v1/").or_else(|| path.strip_prefix("/internal/")) {
             Some(rest) => rest.split('/').next()?,
-            None => self.surfaces.iter().find(|(_, surface)| claims(surface))?.0,
+            None => self.prefixes.iter().find(|(prefix, _)| path.starts_with(prefix))?.1,
         })
     }
 

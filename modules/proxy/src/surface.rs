@@ -1,4 +1,4 @@
-//! What a module shows to the outside: its paths, its routes, and the names of its fields.
+//! What a module shows to the outside: its routes, and the names of its fields.
 
 use std::collections::HashSet;
 
@@ -7,8 +7,6 @@ use banyan_platform::host::Description;
 use serde_json::Value;
 
 pub(crate) struct Surface {
-    /// The starts of the paths that it owns outside `/v1`.
-    pub prefixes: Vec<&'static str>,
     /// Such as `GET /v1/orders/{id}`.
     pub routes: Vec<String>,
     pub fields: HashSet<String>,
@@ -26,7 +24,7 @@ impl Surface {
         routes.sort_by_key(|route| route.matches('{').count());
         let mut fields = HashSet::from(["type", "title", "status", "detail", "field"].map(String::from));
         collect_fields(&document, &mut fields);
-        Ok(Self { prefixes: description.prefixes, routes, fields })
+        Ok(Self { routes, fields })
     }
 
     pub(crate) fn route_of(&self, method: &Method, path: &str) -> Option<&String> {

@@ -63,6 +63,13 @@ impl Database {
         self.sql(query).await[0].parse().unwrap()
     }
 
+    /// Whether any statement is waiting for a lock just now.
+    pub async fn waits_for_a_lock(&self) -> bool {
+        let waiting =
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        self.number(waiting).await > 0
+    }
+
     /// The events in a module's log as they are stored, oldest first.
     pub async fn events(&self, module: &str) -> Vec<Value> {
         let log = sqlx::query_scalar(AssertSqlSafe(format!("SELECT events FROM {module}.event_log ORDER BY position")));

@@ -63,9 +63,7 @@ impl Snare {
     }
 
     async fn catches(&self, shop: &Server) {
-        let waiting =
-            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually("the replica waits for the rows", async || shop.database().number(waiting).await > 0).await;
+        eventually("the replica waits for the rows", async || shop.database().waits_for_a_lock().await).await;
     }
 
     /// The rows go to the replica just as it can no longer use them.

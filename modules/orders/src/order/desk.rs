@@ -1,5 +1,7 @@
 //! Changes to an order that come from outside its checkout: from a person, or from an event.
 
+use std::collections::BTreeSet;
+use std::mem::take;
 use std::sync::Arc;
 
 use banyan_platform::Result;
@@ -7,8 +9,10 @@ use banyan_platform::db::Tx;
 use banyan_platform::saga::Sagas;
 use banyan_types::OrderId;
 
+use super::reading::read;
 use super::{Aggregate, Store};
 use crate::checkout::CheckoutSaga;
+use crate::years::archive;
 
 #[derive(Clone)]
 pub(crate) struct Desk {
@@ -17,25 +21,34 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    /// Locks the orders, lets `change` work on each, and returns them as they then stand. A checkout
-    /// that is running meanwhile loses its next save, and goes on from the new state.
+    /// Lets `change` work on each order, and returns them as they then stand. One that someone else
+    /// saves first is read and changed again. A checkout that is running meanwhile loses its next
+    /// save, and goes on from the new state.
     pub(crate) async fn revise(
         &self,
         tx: &mut Tx,
         ids: &[OrderId],
         mut change: impl FnMut(&mut Aggregate) -> Result<()>,
     ) -> Result<Vec<Aggregate>> {
-        let (mut changed, mut unchanged) = (Vec::new(), Vec::new());
-        for before in self.store.lock(tx, ids).await? {
-            let mut order = before.clone();
-            change(&mut order)?;
-            if order == before { &mut unchanged } else { &mut changed }.push(order);
+        let (mut ids, mut revised) = (Vec::from_iter(BTreeSet::from_iter(ids).into_iter().copied()), Vec::new());
+        loop {
+            let mut changed = Vec::new();
+            for before in read(tx.conn(), &take(&mut ids)).await? {
+                let mut order = before.clone();
+                change(&mut order)?;
+                if order == before { &mut revised } else { &mut changed }.push(order);
+            }
+            if changed.iter().any(|order| order.checkout.is_some()) {
+                let sagas = Arc::clone(&self.sagas);
+                tx.after_commit(move || sagas.hurry());
+            }
+            for (is_saved, order) in self.store.update(tx, &changed).await?.into_iter().zip(changed) {
+                if is_saved { revised.push(order.saved()) } else { ids.push(order.order.id) }
+            }
+            if ids.is_empty() {
+                return Ok(revised);
+            }
+            archive::bring_back(tx, &ids).await?;
         }
-        self.store.update(tx, &changed).await?;
-        if changed.iter().any(|order| order.checkout.is_some()) {
-            let sagas = Arc::clone(&self.sagas);
-            tx.after_commit(move || sagas.hurry());
-        }
-        Ok(changed.into_iter().map(Aggregate::saved).chain(unchanged).collect())
     }
 }
