@@ -36,6 +36,7 @@ async fn a_busy_server_whose_database_is_down_is_alive_but_not_ready() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "other kernels queue only 128")]
 async fn a_crowd_can_connect_while_the_server_takes_no_notice() {
     let shop = shop().await;
     shop.signal("STOP");

@@ -46,6 +46,21 @@ async fn a_handler_can_discard_what_was_parked_earlier_in_its_own_page() {
 }
 
 #[tokio::test]
+async fn what_was_parked_before_a_restore_counts_as_earlier_than_all_after_it() {
+    let database = Database::new().await;
+    after_writing(|notes| if notes.iter().any(|note| note.data.n == 3) { Err(Error::fault("three")) } else { Ok(()) });
+    let bus = Replica::running(&database).await;
+    bus.publish(&[("b", 1), ("b", 2), ("a", 3)]).await;
+    bus.seen(2).await;
+    database.sql("DELETE FROM writer.event_log; UPDATE writer.event_head SET position = 0").await;
+    bus.http.post("/v1/reader/events/subscriptions/notes/resume", json!({"from": "latest"})).await.expect(204);
+    assert_eq!(bus.parked().await.len(), 1);
+    bus.publish(&[("erase a", 4)]).await;
+    bus.seen(3).await;
+    assert!(bus.parked().await.is_empty());
+}
+
+#[tokio::test]
 async fn an_event_that_would_only_fail_at_the_commit_is_parked() {
     let database = Database::new().await;
     let bus = Replica::running(&database).await;

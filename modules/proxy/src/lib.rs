@@ -110,7 +110,11 @@ impl Proxy {
     }
 
     fn depart(&self, module: &Module, route: &Route, now: Option<&Arc<Departure>>) -> anyhow::Result<Arc<Departure>> {
-        let (surface, module) = (Arc::new(Surface::of(self.host.describe(module)?)?), module.name);
+        let surface = match now {
+            Some(now) => Arc::clone(&now.surface),
+            None => Arc::new(Surface::of(self.host.describe(module)?)?),
+        };
+        let module = module.name;
         if let Some(unknown) = route.only.iter().find(|only| !surface.routes.contains(only)) {
             bail!("modules.{module}.routes: `{unknown}` is not one of {}", surface.routes.join(", "));
         }

@@ -30,7 +30,7 @@ pub(crate) enum Position {
 pub struct Departure {
     pub route: Route,
     upstream: Upstream,
-    surface: Arc<Surface>,
+    pub(crate) surface: Arc<Surface>,
     trial: Trial,
 }
 

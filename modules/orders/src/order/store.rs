@@ -121,16 +121,21 @@ impl Store {
 
     /// Reads after locking, in a statement of its own, which then sees an erasure that it had to wait for.
     pub(crate) async fn lock(&self, tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<Aggregate>> {
-        let mut locked = lock_live(tx, ids).await?;
-        if ids.iter().any(|id| locked.binary_search(id).is_err()) {
-            archive::bring_back(tx, ids).await?;
-            locked = lock_live(tx, ids).await?;
-        }
+        let locked = hold(tx, ids).await?;
         read(tx.conn(), &locked).await
     }
 }
 
-/// Oldest first.
+/// Locks the orders, oldest first, and makes those that are archived live. Returns those that exist.
+pub(super) async fn hold(tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<OrderId>> {
+    let locked = lock_live(tx, ids).await?;
+    if ids.iter().all(|id| locked.binary_search(id).is_ok()) {
+        return Ok(locked);
+    }
+    archive::bring_back(tx, ids).await?;
+    lock_live(tx, ids).await
+}
+
 async fn lock_live(tx: &mut Tx, ids: &[OrderId]) -> Result<Vec<OrderId>> {
     if ids.is_empty() {
         return Ok(Vec::new());

@@ -151,3 +151,11 @@ pub(super) async fn discard_all(tx: &mut Tx, subscription: &str) -> Result<()> {
     sqlx::query!("DELETE FROM parked_events WHERE subscription = $1", subscription).execute(tx.conn()).await?;
     Ok(())
 }
+
+/// A restored log gives its positions out again, and what is parked came before all of them.
+pub(super) async fn forget_positions(tx: &mut Tx, subscription: &str) -> Result<()> {
+    sqlx::query!("UPDATE parked_events SET position = 0 WHERE subscription = $1", subscription)
+        .execute(tx.conn())
+        .await?;
+    Ok(())
+}

@@ -72,6 +72,7 @@ async fn resume_subscription(
         Resumption::Latest => gap.latest,
     };
     subscription.advance(&mut tx, cursor, target).await?;
+    parking::forget_positions(&mut tx, subscription.name).await?;
     tx.commit().await.map(|()| StatusCode::NO_CONTENT)
 }
 
