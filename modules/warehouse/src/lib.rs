@@ -44,8 +44,7 @@ fn wire(wiring: &mut Wiring) -> anyhow::Result<()> {
     let warehouse = Arc::new(Warehouse {
         db: wiring.db(),
         adjust: Batcher::new(wiring.db(), adjustments::adjust),
-        // Lines of one SKU share its row, so the longer the queue, the less each order costs.
-        reserve: Batcher::new(wiring.db(), reservations::reserve).weighing(|request| request.items.len().div_ceil(10)),
+        reserve: Batcher::new(wiring.db(), reservations::reserve).weighing(|request| request.items.len()),
         release: Batcher::new(wiring.db(), reservations::release),
         request_shipment: Batcher::new(wiring.db(), shipments::request),
         dispatch: Batcher::new(wiring.db(), shipments::dispatch),
